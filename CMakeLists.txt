@@ -40,6 +40,9 @@ pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET libnghttp2)
 pkg_check_modules(cares REQUIRED IMPORTED_TARGET libcares)
 pkg_check_modules(idn2 REQUIRED IMPORTED_TARGET libidn2)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(pq REQUIRED libpq>=14)
+pkg_check_modules(curl REQUIRED libcurl>=7.88)
 find_library(WSLAY wslay REQUIRED)
 
 include(cmake/modules.cmake)
@@ -54,7 +57,8 @@ target_precompile_headers(airlock_headers PRIVATE
 
 add_subdirectory(proto)
 add_subdirectory(guest)
-foreach(module base crypto async http tls policy gateway jail vmm image node build dockerfile store control api cli)
+foreach(module base crypto async http tls policy gateway jail vmm image node build dockerfile store blob control cluster
+               api cli)
   add_subdirectory(src/${module})
 endforeach()
 if(AIRLOCK_TESTS)

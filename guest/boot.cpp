@@ -95,6 +95,15 @@ void raise_limits() {
   write_existing("/proc/sys/fs/inotify/max_user_instances", "1024");
 }
 
+// Each of these wakes an idle guest every second or so, at its host's expense.
+void quieten_timers() {
+  for (const auto& [setting, value] : {std::pair{"vm/stat_interval", "60"},
+                                       {"vm/compaction_proactiveness", "0"},
+                                       {"kernel/watchdog", "0"}}) {
+    if (const fs::path path = fs::path("/proc/sys") / setting; fs::exists(path)) write_existing(path, value);
+  }
+}
+
 }  // namespace
 
 void boot() {
@@ -105,6 +114,7 @@ void boot() {
   enter_root(fs::exists("/builder"));
   mount_kernel_filesystems();
   raise_limits();
+  quieten_timers();
   write_existing("/proc/sys/kernel/hostname", "sandbox");
   write_existing(fs::path("/proc/sys/net/ipv6/conf") / kGuestEnd.device / "disable_ipv6", "1");
   bring_up_loopback();

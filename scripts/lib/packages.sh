@@ -7,7 +7,8 @@ build_packages() {
   [[ $(release) != debian-12 ]] || boost=1.81
   echo clang-19 lld-19 cmake ninja-build ccache pkgconf protobuf-compiler \
     "libboost$boost-dev" "libboost-json$boost-dev" "libboost-url$boost-dev" \
-    libarchive-dev libc-ares-dev libcli11-dev libidn2-dev libnftables-dev libnghttp2-dev libprotobuf-dev \
+    libarchive-dev libc-ares-dev libcli11-dev libcurl4-openssl-dev libidn2-dev libnftables-dev libnghttp2-dev \
+    libpq-dev libprotobuf-dev libzstd-dev \
     libseccomp-dev libspdlog-dev libsqlite3-dev libssl-dev libtomlplusplus-dev libwslay-dev libxxhash-dev \
     prometheus-cpp-dev zlib1g-dev
 }
@@ -20,6 +21,8 @@ run_packages() {
   echo ca-certificates curl
 }
 
+image_packages() { echo jq openssl zstd; }
+
 bench_packages() { echo xfsprogs runc runsc openssl iproute2; }
 
 test_packages() {
@@ -28,6 +31,8 @@ test_packages() {
   echo busybox-static docker-registry skopeo
   # For a browser, and its store of authorities.
   echo chromium libnss3-tools
+  # For a cluster, and for Kubernetes.
+  echo postgresql containerd containernetworking-plugins
   # For filesystems with reflinks, on loop devices.
   echo btrfs-progs xfsprogs
 }

@@ -1,6 +1,7 @@
 #include "api/front.h"
 
 #include "api/dashboard.h"
+#include "api/ingress/relay.h"
 #include "base/guard.h"
 
 namespace airlock::api {
@@ -22,7 +23,30 @@ bool is_for_server(const http::Request& request) {
 
 }  // namespace
 
+Front::Front(const Core& core, const Sealer& sealer) : core_(core), e2b_(core), v1_(core, sealer) {
+  core.services.peers.wants = [this](const http::Request& request) {
+    return handover_.has_subject_of(request);
+  };
+  core.services.peers.serve = [this](http::Exchange& exchange) { return serve_here(exchange); };
+}
+
 Task<> Front::handle(http::Exchange& exchange) {
+  std::unique_ptr<async::Stream> keeper;
+  std::optional<Error> error;
+  if (core_.services.fleet.is_cluster())
+    error = co_await async::attempt([&]() -> Task<> { keeper = co_await handover_.find_keeper(exchange); }());
+  if (keeper) {
+    error = co_await async::attempt(ingress::relay_to_replica(exchange, *keeper));
+    if (!error || exchange.begun()) co_return;
+    // It may have acted, so this is not Fault::unavailable.
+    error = Error(
+        Fault::timed_out,
+        std::string("the replica that keeps the sandbox went away during the request: ") + error->what());
+  }
+  co_await serve_here(exchange, std::move(error));
+}
+
+Task<> Front::serve_here(http::Exchange& exchange, std::optional<Error> error) {
   const auto began = std::chrono::steady_clock::now();
   const http::Request& request = exchange.request();
   const bool native = is_for_server(request) && v1::Api::serves(request.target);
@@ -33,6 +57,8 @@ Task<> Front::handle(http::Exchange& exchange) {
     trace.route = "any";
     co_return co_await serve_dashboard(exchange);
   }
+  if (error)
+    co_return co_await (native ? v1_.refuse(exchange, trace, *error) : e2b_.refuse(exchange, trace, *error));
   co_await (native ? v1_.handle(exchange, trace) : e2b_.handle(exchange, trace));
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/e2b/api.h"
+#include "api/handover.h"
 #include "api/v1/api.h"
 
 namespace airlock::api {
@@ -12,16 +13,19 @@ inline constexpr const char* kRequestLogger = "requests";
 
 class Front {
  public:
-  Front(const Core& core, const Sealer& sealer) : core_(core), e2b_(core), v1_(core, sealer) {}
+  Front(const Core& core, const Sealer& sealer);
 
   Task<> handle(http::Exchange& exchange);
 
  private:
+  // Or refuses it, with that error.
+  Task<> serve_here(http::Exchange& exchange, std::optional<Error> error = {});
   void report(const Trace& trace, unsigned status, Duration took) const;
 
   const Core& core_;
   e2b::Api e2b_;
   v1::Api v1_;
+  Handover handover_{core_, v1_.sessions()};
   std::shared_ptr<spdlog::logger> log_ = spdlog::get(kRequestLogger);
 };
 

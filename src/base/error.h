@@ -10,6 +10,7 @@
 
 namespace airlock {
 
+// A cluster sends these as numbers, so new ones go at the end.
 enum class Fault : std::uint8_t {
   invalid_argument,
   unauthenticated,
@@ -22,6 +23,7 @@ enum class Fault : std::uint8_t {
   over_quota,   // The tenant has all that the operator allows it.
   no_space,     // A disk is full.
   at_capacity,  // The host has no room now; a later try may work.
+  unavailable,  // Another part of the cluster does not answer; likewise.
   unsupported,
   timed_out,
   disconnected,  // The other end of a stream went away.

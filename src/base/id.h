@@ -54,6 +54,8 @@ class Id {
 using TenantId = Id<struct TenantKind>;
 using KeyId = Id<struct KeyKind>;
 using NodeId = Id<struct NodeKind>;
+using ReplicaId = Id<struct ReplicaKind>;
+using ObjectId = Id<struct ObjectKind>;
 using SandboxId = Id<struct SandboxKind>;
 using TemplateId = Id<struct TemplateKind>;
 using SecretId = Id<struct SecretKind>;

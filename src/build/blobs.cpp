@@ -6,11 +6,10 @@
 #include "crypto/digest.h"
 
 namespace airlock::build {
-namespace {
 
-constexpr std::uint64_t kMaxBlobBytes = std::uint64_t{32} << 30U;
-
-}  // namespace
+void require_archive_size(std::uint64_t bytes) {
+  if (bytes > std::uint64_t{32} << 30U) throw Error(Fault::too_large, "the archive is over 32 GiB");
+}
 
 DraftFile::~DraftFile() { ::unlink(path_.c_str()); }
 
@@ -39,7 +38,7 @@ Task<> Blobs::put(Blob blob, http::Body body, std::optional<Digest> expected) {
     more = !piece.empty();
     pending += piece;
     if (more && pending.size() < kMiB) continue;
-    if (size + pending.size() > kMaxBlobBytes) throw Error(Fault::too_large, "the archive is over 32 GiB");
+    require_archive_size(size + pending.size());
     co_await async::offload([&] {
       node::require_disk_space(storage_.drafts(), "an archive");
       write_at(file, pending, size);

@@ -13,6 +13,9 @@ struct Blob {
   node::Storage::Pin pin;
 };
 
+// Throws if no archive may have so many bytes.
+void require_archive_size(std::uint64_t bytes);
+
 class Blobs {
  public:
   explicit Blobs(node::Storage& storage) : storage_(storage) {}

@@ -38,10 +38,7 @@ struct Caches::Item {
   fs::path path;
   std::uint64_t bytes;
   fs::file_time_type used_at;
-
-  [[nodiscard]] bool is_cache() const {
-    return kind == Kind::steps || kind == Kind::archives || kind == Kind::memories;
-  }
+  bool is_cache;
 };
 
 Task<std::vector<Caches::Item>> Caches::survey(bool everything) {
@@ -56,17 +53,19 @@ Task<std::vector<Caches::Item>> Caches::survey(bool everything) {
         std::error_code gone;
         const auto disk = Digest::parse(path.filename().native());
         if (!disk) continue;
-        items.push_back({kind == Kind::steps && in_use.contains(*disk) ? Kind::templates : kind, path,
-                         bytes_below(path, counted), fs::last_write_time(path, gone)});
+        const Kind its_kind = kind == Kind::steps && in_use.contains(*disk) ? Kind::templates : kind;
+        const bool is_cache = its_kind == Kind::snapshots
+                                  ? snapshots_ == Snapshots::copies
+                                  : its_kind != Kind::templates && its_kind != Kind::sandboxes;
+        items.push_back(
+            {its_kind, path, bytes_below(path, counted), fs::last_write_time(path, gone), is_cache});
       }
     };
     add(Kind::steps, storage_.images());
     add(Kind::archives, storage_.blobs());
     for (const fs::path& generation : children_of(storage_.cache())) add(Kind::memories, generation);
-    if (everything) {
-      add(Kind::sandboxes, storage_.vms());
-      add(Kind::snapshots, storage_.snapshots());
-    }
+    if (everything) add(Kind::sandboxes, storage_.vms());
+    if (everything || snapshots_ == Snapshots::copies) add(Kind::snapshots, storage_.snapshots());
     return items;
   });
 }
@@ -81,7 +80,7 @@ Task<std::vector<Usage>> Caches::usage() {
                            item.path == storage_.image(storage_.stock().modules.digest);
     if (!is_kernel) ++row.count;
     row.bytes += item.bytes;
-    if (item.is_cache() && !storage_.is_pinned(item.path)) row.reclaimable_bytes += item.bytes;
+    if (item.is_cache && !storage_.is_pinned(item.path)) row.reclaimable_bytes += item.bytes;
   }
   co_return usage;
 }
@@ -91,7 +90,7 @@ Task<std::uint64_t> Caches::shrink_to(std::uint64_t budget_bytes) {
   // A build that ends during the survey records its disk, and then lets go of its pin.
   const auto pinned_meanwhile = storage_.watch_pins();
   std::vector<Item> items = co_await survey(false);
-  std::erase_if(items, [](const Item& item) { return !item.is_cache(); });
+  std::erase_if(items, [](const Item& item) { return !item.is_cache; });
   std::ranges::sort(items, {}, &Item::used_at);
   std::uint64_t held = 0;
   for (const Item& item : items) held += item.bytes;

@@ -20,7 +20,11 @@ class Caches {
   // The disks that a template, a sandbox or a snapshot has.
   using DisksInUse = std::function<Task<std::set<Digest>>()>;
 
-  Caches(node::Storage& storage, DisksInUse in_use) : storage_(storage), in_use_(std::move(in_use)) {}
+  // On a cluster's node, a snapshot that is not pinned is a copy of one in the blob store.
+  enum class Snapshots : bool { originals, copies };
+
+  Caches(node::Storage& storage, DisksInUse in_use, Snapshots snapshots = Snapshots::originals)
+      : storage_(storage), in_use_(std::move(in_use)), snapshots_(snapshots) {}
 
   Task<std::vector<Usage>> usage();
   // Removes what was used longest ago, and returns the bytes that it had.
@@ -35,6 +39,7 @@ class Caches {
 
   node::Storage& storage_;
   DisksInUse in_use_;
+  Snapshots snapshots_;
   async::Mutex turn_;
 };
 

@@ -14,6 +14,21 @@ constexpr size_t kEntryBytes = 100;
 
 }  // namespace
 
+std::string log_json(std::span<const LogEntry> entries) {
+  boost::json::array list;
+  for (const LogEntry& entry : entries)
+    list.push_back(boost::json::array{format_rfc3339(entry.time), entry.level, entry.message, entry.step});
+  return serialize(list);
+}
+
+std::vector<LogEntry> log_from(const std::string& text) {
+  std::vector<LogEntry> entries;
+  for (const auto& [time, level, message, step] :
+       boost::json::value_to<std::vector<std::array<std::string, 4>>>(boost::json::parse(text)))
+    entries.push_back({parse_rfc3339(time).value_or(Time()), level, message, step});
+  return entries;
+}
+
 void Log::set_step(std::string step, std::string label) {
   end_line();
   step_ = std::move(step);
@@ -24,6 +39,13 @@ void Log::set_step(std::string step, std::string label) {
 void Log::begin(std::string step, std::string label, std::string_view remark) {
   set_step(std::move(step), std::move(label));
   say(label_ + std::string(remark));
+}
+
+void Log::follow(const std::vector<LogEntry>& more, std::string step, std::string label,
+                 std::deque<std::string> tail) {
+  entries_.insert(entries_.end(), more.begin(), more.end());
+  set_step(std::move(step), std::move(label));
+  tail_ = std::move(tail);
 }
 
 void Log::say(std::string_view message, std::string level) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,10 @@ struct LogEntry {
   std::string step;
 };
 
+// As a log is stored and sent.
+std::string log_json(std::span<const LogEntry> entries);
+std::vector<LogEntry> log_from(const std::string& text);
+
 class Log {
  public:
   // `step` is what E2B calls it: "base", a number from 1, or "finalize".
@@ -26,6 +31,9 @@ class Log {
   // It is split into lines.
   void print(std::string_view bytes);
   void end_line();
+  // Catches up with the log of a build on another machine.
+  void follow(const std::vector<LogEntry>& more, std::string step, std::string label,
+              std::deque<std::string> tail);
 
   [[nodiscard]] const std::vector<LogEntry>& entries() const { return entries_; }
   [[nodiscard]] const std::string& step() const { return step_; }

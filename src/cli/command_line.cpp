@@ -7,6 +7,16 @@
 
 namespace airlock::cli {
 
+void hide_passwords(std::span<char*> words) {
+  for (char* word : words) {
+    const std::string_view text = word;
+    const size_t scheme = text.find("://");
+    const size_t at = text.rfind('@');
+    if (scheme != std::string_view::npos && at != std::string_view::npos && at > scheme)
+      std::fill(word + scheme + 3, word + at, '*');
+  }
+}
+
 CommandLine::CommandLine(std::span<char*> words)
     : words_(words),
       from_dashes_(passes_a_command_on() ? std::ranges::find(words, std::string_view("--")) : words.end(),

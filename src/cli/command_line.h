@@ -51,12 +51,16 @@ class CommandLine {
   std::string data_dir_ = "/var/lib/airlock";
 };
 
+// Any user of the host can read a process's arguments.
+void hide_passwords(std::span<char*> words);
+
 void add_sandbox_commands(CommandLine& line);
 void add_mcp_command(CommandLine& line);
 void add_template_commands(CommandLine& line);
 void add_secret_commands(CommandLine& line);
 void add_team_commands(CommandLine& line);
 void add_host_commands(CommandLine& line);
+void add_cluster_commands(CommandLine& line);
 void add_completion_commands(CommandLine& line);
 
 }  // namespace airlock::cli

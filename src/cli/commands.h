@@ -21,7 +21,26 @@ struct RecordFlags {
   std::string syslog;
 };
 
+// `serve` or `node`.
+enum class Role : bool { server, node };
+
+struct ClusterFlags {
+  std::string credentials;
+  // A replica's.
+  std::string database;
+  std::string blobs;
+  std::vector<std::string> region_blobs;
+  std::string listen = "127.0.0.1:7701";
+  std::string advertise;
+  unsigned lease_seconds = 120;
+  // A node's.
+  std::vector<std::string> join;
+  std::string name;
+  std::string region;
+};
+
 struct ServeOptions {
+  Role role = Role::server;
   std::string listen = kUsualListen;
   std::string vmm = "auto";
   Resources resources;
@@ -30,6 +49,7 @@ struct ServeOptions {
   EgressFlags egress;
   build::WorkshopOptions workshop;
   RecordFlags records;
+  ClusterFlags cluster;
   // For `down`, when sandboxes run and no server does.
   bool only_to_suspend = false;
 };
@@ -125,6 +145,9 @@ struct BenchOptions {
   unsigned burst = 100;
   unsigned alive = 100;
   unsigned suspended = 2000;
+  std::string database;
+  unsigned nodes = 200;
+  unsigned records = 100000;
   std::optional<unsigned> rounds;
   unsigned pool_size = 2;
   double rate = 0.2;

@@ -19,7 +19,8 @@ struct Setting {
 
 // A parser of those flags, with options of its own to fill in.
 struct ServeParser {
-  ServeParser() {
+  explicit ServeParser(Role role) {
+    options.role = role;
     app.set_help_flag();
     describe(app, options);
     for (const CLI::Option* option : app.get_options())
@@ -34,13 +35,14 @@ struct ServeParser {
 };
 
 // Throws for all that `serve` would refuse before it touches the host.
-ServeOptions options_from(const std::vector<Setting>& settings, Arguments words) {
+ServeOptions options_from(const std::vector<Setting>& settings, Arguments words, Role role) {
   for (const Setting& setting : settings)
     words.insert(words.end(), setting.words.begin(), setting.words.end());
   std::ranges::reverse(words);
-  ServeParser parser;
+  ServeParser parser(role);
   parser.app.parse(words);
   const ServeOptions& options = parser.options;
+  require_flags_fit(parser.app, options);
   if (settings.empty()) return options;
   control::require_valid(options.resources);
   async::Endpoint::parse(options.listen);
@@ -50,9 +52,9 @@ ServeOptions options_from(const std::vector<Setting>& settings, Arguments words)
   return options;
 }
 
-std::string objection_to(const std::vector<Setting>& settings, const Arguments& flags) {
+std::string objection_to(const std::vector<Setting>& settings, const Arguments& flags, Role role) {
   try {
-    options_from(settings, flags);
+    options_from(settings, flags, role);
     return "";
   } catch (const std::exception& error) {
     return error.what();
@@ -62,9 +64,10 @@ std::string objection_to(const std::vector<Setting>& settings, const Arguments& 
 // The one that draws the objection by itself, or else that it names, or else without which there would be
 // none or another.
 const Setting* culprit_among(const std::vector<Setting>& settings, const Arguments& flags,
-                             const std::string& objection) {
+                             const std::string& objection, Role role) {
+  if (objection_to({}, flags, role) == objection) return nullptr;
   for (const Setting& setting : settings) {
-    if (objection_to({setting}, {}) == objection) return &setting;
+    if (objection_to({setting}, {}, role) == objection) return &setting;
   }
   for (const Setting& setting : settings) {
     if (!setting.words.empty() && objection.starts_with(setting.words.front() + ":")) return &setting;
@@ -74,7 +77,7 @@ const Setting* culprit_among(const std::vector<Setting>& settings, const Argumen
     std::erase_if(others, [&](const Setting& each) { return each.source == setting.source; });
     // Flags alone are not checked here.
     others.emplace_back();
-    if (objection_to(others, flags) != objection) return &setting;
+    if (objection_to(others, flags, role) != objection) return &setting;
   }
   return nullptr;
 }
@@ -114,7 +117,7 @@ Setting from_key(const std::string& key, const policy::json::value& given, const
 
 class Settler {
  public:
-  explicit Settler(const Arguments& flags) : flags_(flags) {
+  Settler(const Arguments& flags, Role role) : flags_(flags), parser_(role) {
     for (const auto& [key, option] : parser_.by_key) {
       const std::string variable = "AIRLOCK_" + boost::to_upper_copy(key);
       const auto text = environment_variable(variable.c_str());
@@ -131,7 +134,9 @@ class Settler {
       const auto found = parser_.by_key.find(key);
       if (found == parser_.by_key.end())
         throw policy::DocumentError(
-            key, "there is no such key; the keys are the flags of `airlock serve --help`, with _ for -");
+            key,
+            fmt::format("there is no such key; the keys are the flags of `airlock {} --help`, with _ for -",
+                        parser_.options.role == Role::node ? "node" : "serve"));
       Setting setting = from_key(key, field.value(), *found->second, directory);
       if (!overridden_.contains(key)) settings_.push_back(std::move(setting));
     }
@@ -140,9 +145,9 @@ class Settler {
   // What is wrong in the file is thrown as a DocumentError.
   [[nodiscard]] ServeOptions settle() const {
     try {
-      return options_from(settings_, flags_);
+      return options_from(settings_, flags_, parser_.options.role);
     } catch (const std::exception& error) {
-      const Setting* culprit = culprit_among(settings_, flags_, error.what());
+      const Setting* culprit = culprit_among(settings_, flags_, error.what(), parser_.options.role);
       if (culprit == nullptr) throw;
       std::string why = error.what();
       if (!culprit->words.empty()) boost::erase_first(why, culprit->words.front() + ": ");
@@ -161,8 +166,8 @@ class Settler {
 
 }  // namespace
 
-ServeOptions settle_options(const DataDir& data, const std::string& file, const Arguments& flags) {
-  Settler settler(flags);
+ServeOptions settle_options(const DataDir& data, const std::string& file, const Arguments& flags, Role role) {
+  Settler settler(flags, role);
   std::error_code unreadable;
   if (file.empty() && !fs::exists(data.config(), unreadable)) return settler.settle();
   const fs::path path = file.empty() ? data.config() : fs::absolute(file);

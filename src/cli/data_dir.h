@@ -29,6 +29,10 @@ class DataDir {
   [[nodiscard]] fs::path lock() const { return path_ / "run" / "lock"; }
   // Held by a client that is starting a server.
   [[nodiscard]] fs::path start_lock() const { return path_ / "run" / "start-lock"; }
+  // Of a cluster's node: its fence's deadline, and what proves which node it is.
+  [[nodiscard]] fs::path lease() const { return path_ / "run" / "lease"; }
+  [[nodiscard]] fs::path node_token() const { return store() / "node-token"; }
+  [[nodiscard]] bool is_nodes() const { return fs::exists(lease()); }
   [[nodiscard]] jail::Site site() const;
 
   void create(jail::Account service) const;

@@ -25,7 +25,8 @@ bool sweep_unless_occupied(const DataDir& data) {
   const Fd lock = lock_file(data.lock());
   data.withdraw_announcement();
   const jail::Cgroups cgroups(data.site().cgroup_name());
-  if (cgroups.occupied()) return false;
+  // What a node could not move away, the cluster takes for lost.
+  if (cgroups.occupied() && !data.is_nodes()) return false;
   cgroups.sweep();
   return true;
 }

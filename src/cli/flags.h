@@ -44,7 +44,10 @@ inline void add_examples(CLI::App& app, std::initializer_list<const char*> examp
 
 void describe(CLI::App& app, PolicyFlags& flags);
 void describe(CLI::App& app, SizeFlags& flags);
-// The flags of `serve`, each of which is also a key of the config file and a variable.
+// The flags of its role, each of which is also a key of the config file and a variable.
 void describe(CLI::App& app, ServeOptions& options);
+// Once they are parsed: throws for one that a server on its own, a replica or a node lacks, or has no use
+// for.
+void require_flags_fit(const CLI::App& app, const ServeOptions& options);
 
 }  // namespace airlock::cli

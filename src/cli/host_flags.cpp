@@ -1,4 +1,4 @@
-// The command lines of what acts on this host: `serve`, `env`, `down`, `doctor` and `bench`.
+// The command lines of what acts on this host: `serve`, `node`, `env`, `down`, `doctor` and `bench`.
 #include "cli/command_line.h"
 #include "cli/config.h"
 #include "cli/flags.h"
@@ -9,7 +9,8 @@ namespace {
 void describe_bench(CLI::App& app, BenchOptions& options) {
   add_vmm(app, options.vmm);
   app.add_option("--only", options.only, "One part of it")
-      ->check(CLI::IsMember({"start", "load", "density", "streams", "gateway", "storage", "templates"}));
+      ->check(CLI::IsMember(
+          {"start", "load", "density", "streams", "gateway", "storage", "templates", "cluster"}));
   app.add_option("--interpreter", options.interpreter, "An export of code-interpreter-v1, to measure too")
       ->check(CLI::ExistingFile);
   app.add_option("--python", options.python, "A Python that has the package e2b, to measure that SDK too")
@@ -21,6 +22,12 @@ void describe_bench(CLI::App& app, BenchOptions& options) {
   app.add_option("--alive", options.alive, "How many idle sandboxes are alive at once")
       ->check(CLI::Range(2, 10000));
   app.add_option("--suspended", options.suspended, "How many are suspended");
+  app.add_option("--database", options.database,
+                 "For the part cluster: an empty PostgreSQL database, which it fills")
+      ->type_name("URL");
+  app.add_option("--nodes", options.nodes, "How many nodes it simulates")->check(CLI::Range(1, 10000));
+  app.add_option("--records", options.records, "How many sandboxes the database comes to hold")
+      ->check(CLI::Range(100, 100000000));
   app.add_option("--burst", options.burst, "How many creates come at once")->check(CLI::Range(2, 1000));
   app.add_option("--rounds", options.rounds,
                  "Samples of each row: 50 for start, 5 for load and streams, 30 for density, 15 for storage, "
@@ -32,39 +39,34 @@ void describe_bench(CLI::App& app, BenchOptions& options) {
       ->check(CLI::Range(0.001, 100.0));
 }
 
-// Any user of the host can read a process's arguments.
-void hide_passwords(std::span<char*> words) {
-  for (char* word : words) {
-    const std::string_view text = word;
-    const size_t scheme = text.find("://");
-    const size_t at = text.rfind('@');
-    if (scheme != std::string_view::npos && at != std::string_view::npos && at > scheme)
-      std::fill(word + scheme + 3, word + at, '*');
-  }
+void add_service(CommandLine& line, Role role, const char* name, const char* help) {
+  auto& config = line.keep<std::string>();
+  // Only for the help and the first check of the flags.
+  auto& options = line.keep<ServeOptions>();
+  options.role = role;
+  CLI::App& command =
+      line.add_client(line.root(), name, help, [&line, &config, role](const Whereabouts& where) {
+        const Arguments flags(line.words().begin() + 2, line.words().end());
+        hide_passwords(line.words());
+        return serve(where.data, settle_options(where.data, config, flags, role));
+      });
+  command.add_option("--config", config, "Settings in TOML, in place of airlock.toml in the data directory")
+      ->envname("AIRLOCK_CONFIG")
+      ->type_name("FILE");
+  command.footer(
+      "A flag such as --max-flows is also the variable AIRLOCK_MAX_FLOWS and the key max_flows, in that "
+      "order.");
+  describe(command, options);
 }
 
 }  // namespace
 
 void add_host_commands(CommandLine& line) {
-  auto& config = line.keep<std::string>();
   auto& trust = line.keep<bool>();
   auto& only_kvm = line.keep<bool>();
   auto& bench_options = line.keep<BenchOptions>();
-  // Only for the help and the first check of the flags.
-  auto& serve_options = line.keep<ServeOptions>();
-  CLI::App& server = line.add_client(line.root(), "serve", "Run the server in the foreground",
-                                     [&](const Whereabouts& where) {
-                                       const Arguments flags(line.words().begin() + 2, line.words().end());
-                                       hide_passwords(line.words());
-                                       return serve(where.data, settle_options(where.data, config, flags));
-                                     });
-  server.add_option("--config", config, "Settings in TOML, in place of airlock.toml in the data directory")
-      ->envname("AIRLOCK_CONFIG")
-      ->type_name("FILE");
-  server.footer(
-      "A flag such as --max-flows is also the variable AIRLOCK_MAX_FLOWS and the key max_flows, in that "
-      "order.");
-  describe(server, serve_options);
+  add_service(line, Role::server, "serve", "Run the server in the foreground");
+  add_service(line, Role::node, "node", "Run a cluster's sandboxes on this host");
   line.add(line.root(), "prepare", "Make the base template now, if it is missing, and print where it is",
            prepare);
   line.add_client(line.root(), "env",

@@ -25,6 +25,7 @@ void add_commands(CommandLine& line) {
   add_team_commands(line);
   line.begin_section("This host");
   add_host_commands(line);
+  add_cluster_commands(line);
   add_completion_commands(line);
 }
 

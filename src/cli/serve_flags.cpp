@@ -1,4 +1,4 @@
-// The flags of `serve`.
+// The flags of `serve` and of `node`.
 #include "cli/flags.h"
 
 namespace airlock::cli {
@@ -59,11 +59,12 @@ void describe_group(CLI::App& app, build::WorkshopOptions& options) {
       ->type_name("HOST=URL");
 }
 
-void describe_group(CLI::App& app, RecordFlags& flags) {
+void describe_group(CLI::App& app, RecordFlags& flags, Role role) {
   app.option_defaults()->group("Logs and audit");
   app.add_option("--log-format", flags.log_format, "json also logs each request")
       ->check(CLI::IsMember({"text", "json"}));
   app.add_option("--log-level", flags.log_level)->check(CLI::IsMember({"debug", "info", "warning", "error"}));
+  if (role == Role::node) return;
   app.add_option("--audit-days", flags.audit.days, "How long audit records are kept; 0 is for ever")
       ->check(CLI::Range(0, 36500));
   app.add_option("--audit-egress-limit", flags.audit.egress_limit,
@@ -74,10 +75,62 @@ void describe_group(CLI::App& app, RecordFlags& flags) {
       ->type_name("TARGET");
 }
 
+void describe_group(CLI::App& app, ClusterFlags& flags, Role role) {
+  app.option_defaults()->group("Cluster");
+  app.add_option("--credentials", flags.credentials,
+                 role == Role::node ? "The folder `node` of `airlock cluster init`"
+                                    : "The folder `api` of `airlock cluster init`")
+      ->type_name("FILE");
+  if (role == Role::node) {
+    add_list(app, "--join", "HOST:PORT", flags.join,
+             "A replica's --cluster-listen; it learns of the rest from that one");
+    app.add_option("--name", flags.name, "What lists call it; the host's name by default");
+    app.add_option("--region", flags.region, "A label that sandboxes can be pinned to");
+    return;
+  }
+  app.add_option("--database", flags.database,
+                 "Be a replica of the cluster whose records are at postgres://user@host/name")
+      ->type_name("URL");
+  app.add_option("--blobs", flags.blobs, "Its templates and snapshots, at s3://bucket/prefix")
+      ->type_name("URL");
+  add_list(app, "--region-blobs", "REGION=URL", flags.region_blobs,
+           "The snapshots of sandboxes that are pinned to that region");
+  app.add_option("--cluster-listen", flags.listen, "For nodes and other replicas")->type_name("ADDR:PORT");
+  app.add_option("--advertise", flags.advertise, "Where they reach that, if not there")
+      ->type_name("HOST:PORT");
+  app.add_option("--lease", flags.lease_seconds,
+                 "How long a node may run sandboxes without word from the cluster")
+      ->check(CLI::Range(10, 86400))
+      ->type_name("SECONDS");
+}
+
 }  // namespace
 
+void require_flags_fit(const CLI::App& app, const ServeOptions& options) {
+  const auto given = [&](const char* flag) { return app.count(flag) > 0; };
+  const auto require = [&](std::initializer_list<const char*> flags, bool wanted, const char* why) {
+    for (const char* flag : flags) {
+      if (given(flag) != wanted) throw Error(Fault::invalid_argument, fmt::format("{}: {}", flag, why));
+    }
+  };
+  if (options.role == Role::node) return require({"--join", "--credentials"}, true, "a node needs it");
+  if (options.cluster.database.empty())
+    return require(
+        {"--blobs", "--credentials", "--region-blobs", "--cluster-listen", "--advertise", "--lease"}, false,
+        "it is for a cluster's replica, which takes --database");
+  require({"--blobs", "--credentials"}, true, "a replica needs it");
+  require(
+      {"--vmm", "--pool", "--pool-memory", "--spare-jails", "--overcommit", "--dns", "--upstream-ca",
+       "--allow-private", "--upstream-proxy", "--no-proxy", "--resolve-before-proxy", "--ceiling", "--mirror",
+       "--max-flows", "--max-dns-rate", "--max-bandwidth", "--cache-budget", "--registry-mirror"},
+      false, "a replica runs no sandbox itself; give it to `airlock node`");
+}
+
 void describe(CLI::App& app, ServeOptions& options) {
-  app.add_option("--listen", options.listen, "Address and port")->type_name("ADDR:PORT");
+  const bool is_node = options.role == Role::node;
+  if (is_node) options.listen = "127.0.0.1:7702";
+  app.add_option("--listen", options.listen, is_node ? "For /healthz and /readyz" : "Address and port")
+      ->type_name("ADDR:PORT");
   add_vmm(app, options.vmm);
   app.add_option("--pool", options.node.pool_size, "Sandboxes kept ready")->check(CLI::Range(0, 1000));
   add_size(app, "--pool-memory", options.node.pool_memory_mib,
@@ -86,11 +139,13 @@ void describe(CLI::App& app, ServeOptions& options) {
                  "Jails kept ready, each with its Firecracker, for starts that no pool serves")
       ->check(CLI::Range(0, 1000))
       ->default_str("2");
-  app.add_option("--cpus", options.resources.cpus, "A sandbox's CPUs, unless it asks otherwise");
-  add_size(app, "--memory", options.resources.memory_mib, "A sandbox's memory, likewise")
-      ->default_str("512M");
-  add_size(app, "--disk", options.resources.disk_mib, "A sandbox's sparse disk, likewise")
-      ->default_str("10G");
+  if (!is_node) {
+    app.add_option("--cpus", options.resources.cpus, "A sandbox's CPUs, unless it asks otherwise");
+    add_size(app, "--memory", options.resources.memory_mib, "A sandbox's memory, likewise")
+        ->default_str("512M");
+    add_size(app, "--disk", options.resources.disk_mib, "A sandbox's sparse disk, likewise")
+        ->default_str("10G");
+  }
   app.add_option("--overcommit", options.node.overcommit,
                  "Memory that may be promised, as a multiple of the host's")
       ->check(CLI::Range(0.0, 100.0));
@@ -100,10 +155,11 @@ void describe(CLI::App& app, ServeOptions& options) {
          "How long a create waits for room on a full host")
       ->type_name("SECONDS")
       ->default_str("10");
-  describe_group(app, options.door);
+  if (!is_node) describe_group(app, options.door);
   describe_group(app, options.egress);
   describe_group(app, options.workshop);
-  describe_group(app, options.records);
+  describe_group(app, options.records, options.role);
+  describe_group(app, options.cluster, options.role);
 }
 
 }  // namespace airlock::cli

@@ -44,29 +44,31 @@ json::value abridged(const json::value& value) {
   return parsed_or_text(text, shallow) == value ? value : json::string(valid_utf8(text));
 }
 
-void Audit::start(node::Node& node) {
+void Audit::start(Fleet& fleet) {
   async::detach("writing the audit log", keep_writing());
-  async::detach("auditing egress", keep_taking(node));
+  async::detach("auditing egress", keep_taking(fleet));
   async::detach("keeping the audit log", keep_house());
 }
 
 void Audit::add(AuditRecord record) { enqueue(std::move(record), Lane::asked); }
 
 void Audit::meet(const store::Sandbox& sandbox) {
-  creators_[sandbox.id] = sandbox.created_by;
+  met_.insert(sandbox.id);
   subjects_.push_back({sandbox.tenant, sandbox.id, serialize(shown_metadata(sandbox))});
 }
 
 void Audit::part_from(const store::Sandbox& sandbox) {
-  creators_.erase(sandbox.id);
-  subjects_.push_back({sandbox.tenant, sandbox.id, serialize(shown_metadata(sandbox)), true});
+  met_.erase(sandbox.id);
+  if (sandbox.ended() || sandbox.state == store::State::creating)
+    subjects_.push_back({sandbox.tenant, sandbox.id, serialize(shown_metadata(sandbox)), true});
 }
 
 void Audit::enqueue(AuditRecord record, Lane lane) {
   constexpr std::uint32_t kMaxWaiting = 10'000;
   // A client can name any sandbox, so one that does not exist gets no room of its own.
-  const Source source{record.tenant,
-                      record.sandbox && creators_.contains(*record.sandbox) ? record.sandbox : std::nullopt};
+  const Source source{record.tenant, record.sandbox && (lane != Lane::asked || met_.contains(*record.sandbox))
+                                         ? record.sandbox
+                                         : std::nullopt};
   std::uint32_t& count = waiting_counts_[{source, lane}];
   if (count >= kMaxWaiting) return drop(source, 1);
   ++count;
@@ -94,9 +96,8 @@ void Audit::add_decision(const node::Decision& decision) {
   json::object details = node::to_json({decision.record}).at(0).as_object();
   details.erase("sequence");
   details.erase("time");
-  const auto creator = decision.sandbox ? creators_.find(*decision.sandbox) : creators_.end();
   enqueue({.tenant = decision.tenant,
-           .key = creator != creators_.end() ? creator->second : std::nullopt,
+           .key = decision.creator,
            .sandbox = decision.sandbox,
            .action = allowed ? "egress.allow" : "egress.refuse",
            .details = serialize(details)},
@@ -154,9 +155,9 @@ Task<> Audit::keep_writing() {
   }
 }
 
-Task<> Audit::keep_taking(node::Node& node) {
+Task<> Audit::keep_taking(Fleet& fleet) {
   for (;;) {
-    for (const node::Decision& decision : co_await node.decisions()) add_decision(decision);
+    for (const node::Decision& decision : co_await fleet.decisions()) add_decision(decision);
   }
 }
 
@@ -188,7 +189,8 @@ Task<std::vector<AuditRecord>> Audit::await(store::AuditQuery query) {
   for (;;) {
     const std::uint64_t seen = batches_;
     if (auto found = co_await file_.read(query); !found.empty()) co_return found;
-    co_await written_.until([&] { return batches_ != seen; });
+    co_await async::race(written_.until([&] { return batches_ != seen; }),
+                         file_.is_shared() ? async::sleep(500ms) : async::forever());
   }
 }
 

@@ -7,10 +7,10 @@
 
 #include <boost/json.hpp>
 
+#include "control/fleet.h"
 #include "control/keys.h"
 #include "control/metrics.h"
 #include "control/tenants.h"
-#include "node/node.h"
 #include "store/audit_file.h"
 
 namespace airlock::control {
@@ -38,11 +38,11 @@ class Audit {
         AuditOptions options)
       : file_(file), tenants_(tenants), keys_(keys), metrics_(metrics), options_(options) {}
 
-  // From now on it writes, takes the node's decisions, and forgets what is old.
-  void start(node::Node& node);
+  // From now on it writes, takes the gateways' decisions, and forgets what is old.
+  void start(Fleet& fleet);
 
   void add(store::AuditRecord record);
-  // Before its first record, at each start of the server, and when it has gone.
+  // As this server takes a sandbox in, which is before its first record, and as it lets go of one.
   void meet(const store::Sandbox& sandbox);
   void part_from(const store::Sandbox& sandbox);
 
@@ -67,7 +67,7 @@ class Audit {
   void report_drops();
   Task<> write_waiting();
   Task<> keep_writing();
-  Task<> keep_taking(node::Node& node);
+  Task<> keep_taking(Fleet& fleet);
   Task<> keep_house();
 
   store::AuditFile& file_;
@@ -76,7 +76,7 @@ class Audit {
   Metrics& metrics_;
   AuditOptions options_;
 
-  std::map<SandboxId, std::optional<KeyId>> creators_;
+  std::set<SandboxId> met_;
   std::vector<store::AuditSubject> subjects_;
   std::vector<store::AuditRecord> waiting_;
   Counts waiting_counts_;

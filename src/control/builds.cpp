@@ -4,6 +4,7 @@
 #include "base/guard.h"
 #include "build/recipes.h"
 #include "control/limits.h"
+#include "crypto/base64.h"
 #include "policy/document.h"
 #include "store/columns.h"
 
@@ -16,21 +17,7 @@ namespace {
 
 constexpr size_t kLogPage = 1000;
 constexpr size_t kMaxSteps = 1000;
-
-std::string log_json(const std::vector<build::LogEntry>& entries) {
-  json::array list;
-  for (const build::LogEntry& entry : entries)
-    list.push_back(json::array{format_rfc3339(entry.time), entry.level, entry.message, entry.step});
-  return serialize(list);
-}
-
-std::vector<build::LogEntry> log_from(const std::string& text) {
-  std::vector<build::LogEntry> entries;
-  for (const auto& [time, level, message, step] :
-       json::value_to<std::vector<std::array<std::string, 4>>>(json::parse(text)))
-    entries.push_back({parse_rfc3339(time).value_or(Time()), level, message, step});
-  return entries;
-}
+constexpr const char* kTicketContext = "an upload's address";
 
 // A template's start policy is stored in the clear, and travels with an export.
 void require_only_rules(const json::object& policy) {
@@ -65,28 +52,10 @@ std::string explain(const Error& error, const build::Log& log) {
 
 }  // namespace
 
-Builds::Builds(Services& services, Templates& templates, Snapshots& snapshots, build::Workshop& workshop,
-               node::Storage& storage, const build::WorkshopOptions& options)
-    : services_(services),
-      templates_(templates),
-      snapshots_(snapshots),
-      workshop_(workshop),
-      storage_(storage),
-      caches_(storage, [this] { return database_.disks_in_use(store::DiskUsers::any); }),
-      cache_budget_bytes_(options.cache_budget_mib * kMiB),
-      trials_(options.builders) {}
-
-Task<> Builds::start() {
-  co_await database_.fail_interrupted_builds();
-  async::detach("keeping the caches", caches_.keep_within(cache_budget_bytes_));
-  async::detach("forgetting old builds", forget_old());
-}
-
 Task<> Builds::forget_old() {
   for (;;) {
     if (const auto error = co_await async::attempt(database_.erase_untagged_builds_before(now() - 24h)))
       spdlog::warn("cannot forget old builds: {}", error->what());
-    std::erase_if(tickets_, [](const auto& each) { return each.second.expires_at < now(); });
     co_await async::sleep(10min);
   }
 }
@@ -118,27 +87,36 @@ Task<Build> Builds::announce(TenantId tenant, BuildRequest request) {
 Task<UploadTicket> Builds::offer_upload(store::Key key, std::string template_id, std::string name) {
   if (!co_await database_.find_template(key.tenant, template_id))
     throw Error(Fault::not_found, "template " + in_quotes(template_id) + " not found");
-  const std::string token = hex(random_bytes(32));
-  tickets_.emplace(token, Ticket{key.id, name, now() + 1h});
-  co_return UploadTicket{co_await build::Blobs::has(workshop_.upload(key.tenant, name)), token};
+  const std::string ticket = fmt::format("{} {} {}", format_rfc3339(now() + 1h), key.id.str(), name);
+  std::string token = base64_encode(sealer_.seal_bytes(ticket, kTicketContext));
+  std::ranges::replace(token, '/', '_');
+  std::ranges::replace(token, '+', '-');
+  std::erase(token, '=');
+  co_return UploadTicket{co_await builder_.has_upload(key.tenant, name), token};
 }
 
 std::pair<KeyId, std::string> Builds::redeem(const std::string& token) const {
-  const auto found = tickets_.find(token);
-  if (found == tickets_.end() || found->second.expires_at < now())
+  std::string ticket;
+  try {
+    ticket = sealer_.open_bytes(base64_decode(token).value_or(""), kTicketContext);
+  } catch (const Error&) {
+    ticket.clear();
+  }
+  const auto [expiry, rest] = split_once(ticket, ' ');
+  if (parse_rfc3339(expiry).value_or(Time()) < now())
     throw Error(Fault::permission_denied, "this upload's address is not valid, or is over an hour old");
-  return {found->second.key, found->second.name};
+  const auto [key, name] = split_once(rest, ' ');
+  return {KeyId::from(key), std::string(name)};
 }
 
 Task<> Builds::accept_upload(TenantId tenant, std::string name, http::Body body) {
   const auto intake = co_await services_.quotas.begin_intake(tenant);
-  const build::Blob blob = workshop_.upload(tenant, name);
-  co_await workshop_.blobs().put(blob, [&] { return counted_piece(body, *intake); });
+  const auto pin = co_await builder_.put_upload(tenant, name, [&] { return counted_piece(body, *intake); });
   // Or a small budget could evict it before its build has begun.
-  const auto hold = [](build::Blob /*held*/, std::shared_ptr<Quotas::Intake> /*counted*/) -> Task<> {
+  const auto hold = [](node::Storage::Pin /*held*/, std::shared_ptr<Quotas::Intake> /*counted*/) -> Task<> {
     co_await async::sleep(10min);
   };
-  async::detach("holding an upload", hold(blob, intake));
+  async::detach("holding an upload", hold(pin, intake));
 }
 
 Task<> Builds::resolve_origins(const TenantId& tenant, build::Plan& plan) {
@@ -186,23 +164,43 @@ Task<> Builds::begin(TenantId tenant, BuildId id, std::optional<build::Plan> pla
                   Build base = co_await templates_.require(owner, kBaseTemplate);
                   its.policy = co_await services_.policies.settle(
                       its.policy, {owner, async::take_result(base.disk), base.profile, base.resources});
-                  co_return co_await workshop_.build(owner, its, resources, running->log);
+                  co_return co_await builder_.build(owner, its, resources, running->log);
                 }));
+}
+
+// For clients that ask another replica.
+Task<> Builds::keep_showing(const Running& running) {
+  if (!services_.fleet.is_cluster()) co_await async::forever();
+  for (size_t shown = 0;;) {
+    co_await async::sleep(1s);
+    const std::vector<build::LogEntry>& entries = running.log.entries();
+    if (std::exchange(shown, entries.size()) < entries.size())
+      co_await async::attempt(database_.save_build(running.build, log_json(entries)));
+  }
 }
 
 Task<> Builds::run(std::shared_ptr<Running> running, std::function<Task<build::Built>()> make) {
   build::Log& log = running->log;
   Build build = running->build;
-  const auto error = co_await async::attempt([&]() -> Task<> {
-    const build::Built built = co_await make();
+  const auto make_and_try = [&]() -> Task<build::Built> {
+    build::Built built = co_await make();
     log.begin("finalize", built.profile.start.empty()
                               ? "starting it"
                               : "starting it with " + printable(built.profile.start, 300));
-    co_await trials_.run([&] {
-      return services_.placement.node.prepare(
-          {build.tenant, built.disk.id, built.profile, templates_.with_defaults(build.resources)},
-          [&](std::string_view bytes) { log.print(bytes); });
+    const node::Blueprint blueprint{build.tenant, built.disk.id, built.profile,
+                                    templates_.with_defaults(build.resources)};
+    co_await trials_.run([&]() -> Task<> {
+      const Place place = co_await services_.fleet.choose({blueprint});
+      co_await services_.fleet.node(place.node).prepare(blueprint, [&](std::string_view bytes) {
+        log.print(bytes);
+      });
     });
+    co_return built;
+  };
+  const auto error = co_await async::attempt([&]() -> Task<> {
+    std::optional<build::Built> made;
+    co_await async::race(async::keep_result(make_and_try(), made), keep_showing(*running));
+    const build::Built built = async::take_result(made);
     log.begin("finalize", fmt::format("{} is ready", build.name));
     Build ready = build;
     ready.status = BuildStatus::ready;
@@ -238,7 +236,7 @@ Task<BuildReport> Builds::report(TenantId tenant, BuildId id, size_t offset) {
     co_return BuildReport{found->second->build, page(found->second->log.entries())};
   const auto build = co_await database_.find_build(tenant, id);
   if (!build) throw Error(Fault::not_found, "build " + id.uuid() + " not found");
-  co_return BuildReport{*build, page(log_from(co_await database_.find_build_log(tenant, id)))};
+  co_return BuildReport{*build, page(build::log_from(co_await database_.find_build_log(tenant, id)))};
 }
 
 Task<> Builds::ensure_built_in(TenantId tenant, std::string reference) {
@@ -273,14 +271,14 @@ Task<> Builds::export_to(TenantId tenant, std::string reference, build::Writer w
       {"memory_mib", build.resources.memory_mib},
       {"disk_mib", build.resources.disk_mib},
       {"profile", store::to_json(build.profile)}};
-  co_await build::export_template(storage_, async::take_result(build.disk), description, std::move(write));
+  co_await builder_.export_disk(tenant, async::take_result(build.disk), description, std::move(write));
 }
 
 Task<Build> Builds::import_from(TenantId tenant, std::string name, http::Body body) {
   if (!name.empty()) TemplateName::require(name);
   const auto intake = co_await services_.quotas.begin_intake(tenant);
   const build::Imported imported =
-      co_await build::import_template(storage_, [&] { return counted_piece(body, *intake); });
+      co_await builder_.import_disk(tenant, [&] { return counted_piece(body, *intake); });
   BuildRequest request{name};
   build::Built built{imported.disk};
   try {

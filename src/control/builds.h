@@ -2,9 +2,7 @@
 // once a guest has run from it, so a build that fails leaves the earlier version in use.
 #pragma once
 
-#include "build/caches.h"
-#include "build/transfer.h"
-#include "build/workshop.h"
+#include "build/builder.h"
 #include "control/templates.h"
 
 namespace airlock::control {
@@ -30,11 +28,18 @@ struct UploadTicket {
 
 class Builds {
  public:
-  Builds(Services& services, Templates& templates, Snapshots& snapshots, build::Workshop& workshop,
-         node::Storage& storage, const build::WorkshopOptions& options);
+  // `trials` is how many guests are booted at a time to be captured.
+  Builds(Services& services, Templates& templates, Snapshots& snapshots, build::Builder& builder,
+         const Sealer& sealer, size_t trials)
+      : services_(services),
+        templates_(templates),
+        snapshots_(snapshots),
+        builder_(builder),
+        sealer_(sealer),
+        trials_(trials) {}
 
-  // Fails the builds that an earlier server left, and from then on keeps the caches within their budget.
-  Task<> start();
+  // From now on it forgets old builds that have no tag.
+  void start() { async::detach("forgetting old builds", forget_old()); }
 
   Task<store::Build> announce(TenantId tenant, BuildRequest request);
   Task<UploadTicket> offer_upload(store::Key key, std::string template_id, std::string name);
@@ -53,7 +58,7 @@ class Builds {
   // Under the name that it was exported with, unless one is given.
   Task<store::Build> import_from(TenantId tenant, std::string name, http::Body body);
 
-  build::Caches& caches() { return caches_; }
+  build::Builder& builder() { return builder_; }
 
  private:
   struct Running {
@@ -62,12 +67,7 @@ class Builds {
     async::Condition ended;
   };
 
-  struct Ticket {
-    KeyId key;
-    std::string name;
-    Time expires_at;
-  };
-
+  Task<> keep_showing(const Running& running);
   Task<> resolve_origins(const TenantId& tenant, build::Plan& plan);
   Task<> run(std::shared_ptr<Running> running, std::function<Task<build::Built>()> make);
   Task<> forget_old();
@@ -76,14 +76,10 @@ class Builds {
   store::Database& database_ = services_.database;
   Templates& templates_;
   Snapshots& snapshots_;
-  build::Workshop& workshop_;
-  node::Storage& storage_;
-  build::Caches caches_;
-  std::uint64_t cache_budget_bytes_;
-  // Guests that are being booted to be captured.
+  build::Builder& builder_;
+  const Sealer& sealer_;
   async::Semaphore trials_;
   std::map<BuildId, std::shared_ptr<Running>> running_;
-  std::map<std::string, Ticket> tickets_;
   async::Mutex first_use_;
 };
 

@@ -24,6 +24,8 @@ constexpr auto kWordings = std::to_array<Wording>({
     {kSnapshot.kind, Level::info, "saved as a snapshot"},
     {kFork.kind, Level::info, "forked"},
     {kRollBack.kind, Level::info, "rolled back"},
+    {kSetFallback.kind, Level::debug, "given a snapshot to return to"},
+    {kRecover.kind, Level::warn, "returned to its last snapshot, since its node was lost"},
     {kDelete.kind, Level::info, "deleted"},
     {kExpire.kind, Level::info, "expired"},
     {kFail.kind, Level::error, "failed"},

@@ -1,5 +1,6 @@
 #include "control/keys.h"
 
+#include "control/directory.h"
 #include "crypto/digest.h"
 
 namespace airlock::control {
@@ -36,17 +37,27 @@ std::string without_api_keys(std::string text) {
 
 Task<> Keys::load(TenantId tenant, std::string hosts_key) {
   const Digest digest = digest_of(hosts_key);
+  bool known = false;
   for (const Key& key : co_await database_.list_keys()) {
-    if (key.is_hosts && key.digest != digest) {
-      co_await database_.erase_key(key.id);
-    } else {
-      remember(key);
-    }
+    if (key.is_hosts && key.digest != digest) co_await database_.erase_key(key.id);
+    known = known || key.digest == digest;
   }
-  if (by_digest_.contains(digest)) co_return;
-  const Key key{tenant, KeyId::random(), digest, "host", store::Role::admin, true, now()};
-  co_await database_.put_key(key);
-  remember(key);
+  if (!known) {
+    const auto error = co_await async::attempt(
+        database_.put_key({tenant, KeyId::random(), digest, "host", store::Role::admin, true, now()}));
+    // Another replica may be starting too.
+    if (error && error->fault() != Fault::already_exists) throw Error(*error);
+  }
+  co_await reload();
+}
+
+Task<> Keys::reload() {
+  const auto turn = co_await reading_.lock();
+  std::map<KeyId, Key> gone = keys_;
+  for (const Key& key : co_await database_.list_keys()) {
+    if (gone.erase(key.id) == 0) remember(key);
+  }
+  for (const auto& [id, key] : gone) forget(key);
 }
 
 Task<Key> Keys::add(TenantId tenant, std::string text, std::string name, store::Role role) {
@@ -57,7 +68,8 @@ Task<Key> Keys::add(TenantId tenant, std::string text, std::string name, store::
     throw Error(Fault::over_quota, fmt::format("a tenant can have {} keys; revoke one first", kMaxKeys));
   const Key key{tenant, KeyId::random(), digest_of(text), name, role, false, now()};
   co_await database_.put_key(key);
-  remember(key);
+  co_await reload();
+  co_await spread_directory(peers_);
   co_return key;
 }
 
@@ -68,11 +80,8 @@ Task<> Keys::revoke(Key key) {
                 "and restart the server");
   }
   co_await database_.erase_key(key.id);
-  forget(key);
-}
-
-void Keys::forget_all_of(const TenantId& tenant) {
-  for (const Key* key : of(tenant)) forget(Key(*key));
+  co_await reload();
+  co_await spread_directory(peers_);
 }
 
 void Keys::remember(const Key& key) {

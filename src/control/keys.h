@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "control/peers.h"
 #include "store/database.h"
 
 namespace airlock::control {
@@ -30,16 +31,15 @@ class Keys {
     std::multimap<KeyId, std::function<void()>>::iterator place_;
   };
 
-  explicit Keys(store::Database& database) : database_(database) {}
+  Keys(store::Database& database, Peers& peers) : database_(database), peers_(peers) {}
 
   // `hosts_key` becomes an admin's of that tenant, in place of any earlier one from the data directory.
   Task<> load(TenantId tenant, std::string hosts_key);
 
+  Task<> reload();
   // `text` is from new_api_key().
   Task<store::Key> add(TenantId tenant, std::string text, std::string name, store::Role role);
   Task<> revoke(store::Key key);
-  // Of a tenant that is gone from the records.
-  void forget_all_of(const TenantId& tenant);
 
   // The results last until the caller next awaits.
   [[nodiscard]] const store::Key& authenticate(std::string_view text) const;
@@ -51,6 +51,8 @@ class Keys {
   void forget(const store::Key& key);
 
   store::Database& database_;
+  Peers& peers_;
+  async::Mutex reading_;
   std::map<KeyId, store::Key> keys_;
   std::map<Digest, KeyId> by_digest_;
   std::multimap<TenantId, KeyId> by_tenant_;

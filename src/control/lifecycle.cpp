@@ -12,6 +12,11 @@ void step_of(const Transition& transition, std::string_view name) {
   step(fmt::format("{} {}", transition.kind, name));
 }
 
+// Of a save: the database does not answer, or another replica has the sandbox. The node is then left alone.
+bool is_out_of_hand(const Error& error) {
+  return error.fault() == Fault::unavailable || error.fault() == Fault::conflict;
+}
+
 }  // namespace
 
 WrongState::WrongState(const Sandbox& sandbox)
@@ -71,9 +76,20 @@ void Lifecycle::finish(const store::Operation& operation) {
 Task<> Lifecycle::insist(std::function<Task<>()> work) const {
   for (int tries = 1; const auto error = co_await async::attempt(work()); ++tries) {
     spdlog::warn("cannot settle sandbox {}: {}", record_.id.str(), error->what());
-    if (tries == 3 || error->fault() == Fault::timed_out) co_return;
+    if (tries == 3 || error->fault() == Fault::timed_out || error->fault() == Fault::unavailable) co_return;
     co_await async::sleep(100ms);
   }
+}
+
+Task<> Lifecycle::settle_against(const Sandbox& dropped) {
+  co_await settle_(record_, dropped);
+  record_.starting_mib = 0;
+}
+
+Task<> Lifecycle::note_start(const Sandbox& draft, std::function<void(const store::Held&)> check) {
+  record_.node = draft.node;
+  record_.starting_mib = draft.resources.memory_mib;
+  return database_.note_start(draft, std::move(check));
 }
 
 Task<> Lifecycle::change(Transition transition, Work work) {
@@ -81,15 +97,18 @@ Task<> Lifecycle::change(Transition transition, Work work) {
   const auto turn = co_await turn_.lock();
   store::Operation operation = begin(transition);
   Sandbox draft = record_;
+  bool working = false;
   const auto error = co_await async::attempt([&]() -> Task<> {
     co_await database_.save(draft, operation);
+    working = true;
     step_of(transition, "recorded");
     co_await work(draft);
     step_of(transition, "prepared");
     draft.state = transition.to.value_or(draft.state);
     draft.used_at = record_.used_at;
     operation.ended_at = now();
-    co_await database_.save(draft, operation);
+    working = false;
+    co_await store::until_answered([&] { return database_.save(draft, operation); });
   }());
   if (error) {
     operation.ended_at = now();
@@ -98,10 +117,11 @@ Task<> Lifecycle::change(Transition transition, Work work) {
     std::swap(record_, draft);
   }
   finish(operation);
+  if (error && !working && is_out_of_hand(*error)) throw Error(*error);
   if (transition.traffic == Traffic::held) {
     co_await insist([&]() -> Task<> {
       if (!error) step_of(transition, "committed");
-      co_await settle_(record_, draft);
+      co_await settle_against(draft);
     });
   }
   if (!error) co_return;
@@ -114,18 +134,25 @@ Task<> Lifecycle::end(Transition transition, std::string failure) {
   const Pending pending(*this, transition.traffic);
   const auto turn = co_await turn_.lock();
   store::Operation operation = begin(transition);
-  const Sandbox before = record_;
-  record_.state = transition.to == State::failed ? State::failed : State::deleting;
-  record_.failure = std::move(failure);
-  record_.vm.reset();
-  record_.snapshot.reset();
+  Sandbox other = record_;
+  other.state = transition.to == State::failed ? State::failed : State::deleting;
+  other.failure = std::move(failure);
+  other.vm.reset();
+  other.snapshot.reset();
+  other.fallback.reset();
   // These may hold the user's credentials, and nothing needs them any more.
-  record_.env.clear();
-  record_.sealed_policy.clear();
-  co_await async::attempt(database_.save(record_, operation));
+  other.env.clear();
+  other.sealed_policy.clear();
+  if (const auto error = co_await async::attempt(database_.save(other, operation));
+      error && is_out_of_hand(*error)) {
+    operation.error = error->what();
+    finish(operation);
+    throw Error(*error);
+  }
+  std::swap(record_, other);
   co_await insist([&]() -> Task<> {
     step_of(transition, "recorded");
-    co_await settle_(record_, before);
+    co_await settle_against(other);
   });
   record_.state = transition.to.value_or(State::deleted);
   operation.ended_at = now();
@@ -133,14 +160,17 @@ Task<> Lifecycle::end(Transition transition, std::string failure) {
   // Without this a restart would find the sandbox alive, with nothing left of it.
   co_await insist([&]() -> Task<> {
     step_of(transition, "settled");
-    co_await database_.save(record_, operation);
+    co_await store::until_answered([&] { return database_.save(record_, operation); });
   });
 }
 
-Task<> Lifecycle::settle() {
+Task<> Lifecycle::settle(std::function<Task<>()> also) {
   const Pending pending(*this, Traffic::held);
   const auto turn = co_await turn_.lock();
-  co_await insist([this] { return settle_(record_, record_); });
+  co_await insist([&]() -> Task<> {
+    co_await settle_against(record_);
+    if (also) co_await also();
+  });
 }
 
 }  // namespace airlock::control

@@ -46,6 +46,8 @@ inline constexpr Transition kWake{"wake_sandbox", {State::paused, State::suspend
 inline constexpr Transition kSnapshot{"snapshot_sandbox", {State::running}, {}};
 inline constexpr Transition kFork{"fork_sandbox", {State::running}, {}};
 inline constexpr Transition kRollBack{"roll_back_sandbox", kAlive, State::running};
+inline constexpr Transition kSetFallback{"set_fallback", {State::running, State::paused}, {}, Traffic::flows};
+inline constexpr Transition kRecover{"recover_sandbox", {State::running, State::paused}, State::suspended};
 inline constexpr Transition kDelete{"delete_sandbox", kAlive, State::deleted};
 inline constexpr Transition kExpire{"expire_sandbox", kAlive, State::deleted};
 inline constexpr Transition kFail{"fail_sandbox", kAlive, State::failed};
@@ -92,13 +94,19 @@ class Lifecycle {
 
   // If it throws, the record is as it was.
   Task<> change(Transition transition, Work work);
-  // Goes ahead even if it cannot be recorded at first: on a full disk, ending sandboxes is what makes room.
+  // Goes ahead even if a full disk keeps it from being recorded at first: ending sandboxes is what makes
+  // room.
   Task<> end(Transition transition, std::string failure = {});
-  // For a record that an earlier server left.
-  Task<> settle();
+  // For a record that another server left, or whose node was out of reach. `also` runs in the same turn.
+  Task<> settle(std::function<Task<>()> also = {});
+  [[nodiscard]] bool busy() const { return pending_ > 0; }
 
   // It is stored with the next operation.
   void note_use() { record_.used_at = now(); }
+
+ protected:
+  // Within an operation, before the draft's node is asked for a VM. The record says so until that is settled.
+  Task<> note_start(const store::Sandbox& draft, std::function<void(const store::Held&)> check);
 
  private:
   class Pending;
@@ -106,6 +114,7 @@ class Lifecycle {
   store::Operation begin(const Transition& transition);
   void finish(const store::Operation& operation);
   Task<> insist(std::function<Task<>()> work) const;
+  Task<> settle_against(const store::Sandbox& dropped);
 
   store::Database& database_;
   store::Sandbox record_;

@@ -16,10 +16,19 @@ constexpr seconds kGrace{300};
 
 seconds time_left(const Sandbox& sandbox) { return std::chrono::ceil<seconds>(sandbox.expires_at - now()); }
 
+seconds time_owed(const Sandbox& sandbox) {
+  return std::max(time_left(sandbox), std::min(sandbox.rules.lifetime, kGrace));
+}
+
 }  // namespace
 
 node::Blueprint blueprint_of(const Sandbox& sandbox) {
   return {sandbox.tenant, sandbox.disk, sandbox.profile, sandbox.resources};
+}
+
+Task<node::Claim> claim_of(Sandbox sandbox, Policies& policies) {
+  node::EgressSpec egress = co_await policies.spec_for(sandbox);
+  co_return node::Claim{sandbox.id, async::take_result(sandbox.vm), blueprint_of(sandbox), std::move(egress)};
 }
 
 Variables environment_of(const Sandbox& sandbox, const Policies& policies) {
@@ -49,13 +58,15 @@ LiveSandbox::LiveSandbox(Services& services, Sandbox record)
     : Lifecycle(services.database, std::move(record), std::bind_front(&LiveSandbox::match, this),
                 std::bind_front(&LiveSandbox::report, this)),
       services_(services),
-      node_(services.placement.node) {}
+      fleet_(services.fleet) {}
 
 void LiveSandbox::report(const store::Operation& operation) {
   const Sandbox& sandbox = record();
   services_.metrics.count_operation(operation.kind, operation.error.empty(), now() - operation.started_at);
   // The request that asked for these has a record, and they change no state.
-  if (operation.kind == kSetDeadline.kind || operation.kind == kSetRules.kind) return;
+  if (operation.kind == kSetDeadline.kind || operation.kind == kSetRules.kind ||
+      operation.kind == kSetFallback.kind)
+    return;
   json::object details = {{"kind", operation.kind},
                           {"state", sandbox.state == State::creating ? "failed" : name_of(sandbox.state)}};
   if (operation.kind == kFail.kind) details["cause"] = printable(sandbox.failure);
@@ -76,31 +87,57 @@ void LiveSandbox::report(const store::Operation& operation) {
 }
 
 Task<> LiveSandbox::match(const Sandbox& kept, const Sandbox& dropped) {
-  services_.quotas.settle(kept);
-  const auto log = co_await node_.conform({kept.id, kept.vm, kept.state == State::paused}, kept.epoch);
-  if (dropped.snapshot && dropped.snapshot != kept.snapshot) co_await node_.discard(*dropped.snapshot);
+  const bool just_made = dropped.state == State::creating && kept.state == State::running;
+  std::vector<node::EgressRecord> log;
+  std::optional<Error> unsettled;
+  if (!just_made && (kept.vm || dropped.vm || kept.starting_mib > 0)) {
+    unsettled = co_await async::attempt([&]() -> Task<> {
+      log = co_await node().conform({kept.id, kept.vm, kept.state == State::paused}, kept.epoch);
+    }());
+  }
+  for (const auto& id : {dropped.snapshot, dropped.fallback}) {
+    if (id && id != kept.snapshot && id != kept.fallback) co_await fleet_.discard(dropped.node, *id);
+  }
+  if (unsettled) throw Error(*unsettled);
   if (log.empty()) co_return;
   const auto error = co_await async::attempt(
       services_.database.put_egress_log(kept.tenant, kept.id, serialize(to_json(log))));
   if (error) spdlog::warn("cannot keep the egress log of sandbox {}: {}", kept.id.str(), error->what());
 }
 
+Task<> LiveSandbox::place(Sandbox& draft, const std::optional<node::SnapshotOrigin>& origin) {
+  const bool waking = draft.state == State::suspended;
+  if (waking) {
+    // An earlier try may have left a VM running, and there must never be two.
+    if (draft.starting_mib > 0) co_await node().conform({draft.id}, draft.epoch - 1);
+    const Place chosen = co_await fleet_.choose({blueprint_of(draft), draft.region, origin, draft.node});
+    draft.node = chosen.node;
+    draft.isolation = chosen.isolation;
+  }
+  auto check = services_.quotas.check_for(draft);
+  if (check || (waking && fleet_.is_cluster())) co_await note_start(draft, std::move(check));
+}
+
 Task<node::Source> LiveSandbox::start_vm(Sandbox& draft, std::optional<node::SnapshotOrigin> origin,
                                          bool worth_pooling) {
-  services_.quotas.claim(draft);
+  co_await place(draft, origin);
   node::SandboxSpec spec{draft.id, blueprint_of(draft), environment_of(draft, services_.policies),
-                         co_await services_.policies.spec_for(draft), std::move(origin)};
+                         co_await services_.policies.spec_for(draft), origin};
   spec.worth_pooling = worth_pooling;
   if (draft.state == State::suspended) {
     spec.egress_log = node::egress_records_from(
         json::parse(co_await services_.database.find_egress_log(draft.tenant, draft.id)));
   }
-  const node::Started started = co_await node_.create(std::move(spec), draft.epoch);
+  const node::Started started = co_await fleet_.node(draft.node).create(std::move(spec), draft.epoch);
   draft.vm = started.vm;
   draft.snapshot.reset();
   draft.owed = {};
   draft.failure.clear();
-  draft.isolation = services_.placement.isolation;
+  draft.starting_mib = 0;
+  if (origin && draft.state != State::creating && fleet_.is_cluster()) {
+    draft.fallback = origin->id;
+    draft.has_memory = origin->contents == Contents::disk_and_memory;
+  }
   draft.started_at = now();
   note_use();
   co_return started.source;
@@ -131,23 +168,25 @@ Task<> LiveSandbox::set_deadline(seconds from_now, Deadline rule) {
 Task<> LiveSandbox::pause() {
   co_await change(kPause, [&](Sandbox& draft) -> Task<> {
     draft.stopped_at = now();
-    co_await node_.conform({draft.id, draft.vm, true}, draft.epoch);
+    co_await node().conform({draft.id, draft.vm, true}, draft.epoch);
   });
 }
 
 Task<> LiveSandbox::suspend(SuspendRequest request) {
   co_await change(kSuspend, [&](Sandbox& draft) -> Task<> {
     const SnapshotId id = draft.snapshot.emplace(SnapshotId::random());
-    co_await node_.capture(
+    co_await node().capture(
         draft.id,
         {.id = id, .contents = request.contents, .carry_on = false, .require_sync = request.require_sync},
         draft.epoch);
+    co_await fleet_.preserve(draft.node, draft.tenant, id, draft.region);
+    draft.fallback.reset();
     draft.vm.reset();
     draft.has_memory = request.contents == Contents::disk_and_memory;
     draft.failure = request.crash;
     if (draft.state != State::running) co_return;
     draft.stopped_at = now();
-    if (request.for_host) draft.owed = std::max(time_left(draft), std::min(draft.rules.lifetime, kGrace));
+    if (request.for_host) draft.owed = time_owed(draft);
   });
 }
 
@@ -158,7 +197,7 @@ Task<> LiveSandbox::wake(WakeRequest request) {
                                                  : Contents::disk;
     draft.resources = resized(draft.resources, request.cpus, request.memory_mib, contents);
     if (!draft.snapshot) {
-      co_await node_.conform({draft.id, draft.vm, false}, draft.epoch);
+      co_await node().conform({draft.id, draft.vm, false}, draft.epoch);
       draft.started_at = now();
       draft.expires_at = std::max(draft.expires_at, draft.started_at + request.lifetime);
       co_return note_use();
@@ -181,7 +220,7 @@ seconds LiveSandbox::unasked_lifetime() const {
 
 Task<> LiveSandbox::capture(Transition transition, node::CaptureSpec spec) {
   co_await change(transition,
-                  [&](const Sandbox& draft) { return node_.capture(draft.id, spec, draft.epoch); });
+                  [&](const Sandbox& draft) { return node().capture(draft.id, spec, draft.epoch); });
 }
 
 Task<> LiveSandbox::roll_back(store::Snapshot snapshot, node::SnapshotOrigin origin,
@@ -204,8 +243,38 @@ Task<> LiveSandbox::roll_back(store::Snapshot snapshot, node::SnapshotOrigin ori
   });
 }
 
+Task<> LiveSandbox::fall_back_on(store::Snapshot snapshot, VmId taken_of) {
+  std::optional<SnapshotId> former;
+  co_await change(kSetFallback, [&](Sandbox& draft) -> Task<> {
+    if (draft.vm != taken_of) co_return;
+    former = std::exchange(draft.fallback, snapshot.id);
+    draft.has_memory = snapshot.has_memory;
+  });
+  if (former) co_await fleet_.discard(record().node, *former);
+}
+
+Task<> LiveSandbox::recover() {
+  if (!record().fallback)
+    co_return co_await end(kFail, "its node was lost, and it had no snapshot to return to");
+  co_await change(kRecover, [&](Sandbox& draft) -> Task<> {
+    draft.vm.reset();
+    draft.snapshot = std::exchange(draft.fallback, std::nullopt);
+    draft.failure = "its node was lost, and it has returned to its last snapshot";
+    if (draft.state != State::running) co_return;
+    draft.stopped_at = now();
+    draft.owed = time_owed(draft);
+  });
+}
+
+Task<> LiveSandbox::reattach() {
+  if (!fleet_.is_cluster()) return settle();
+  // A secret may have changed meanwhile.
+  return settle([this] { return enforce(record()); });
+}
+
 Task<> LiveSandbox::enforce(const Sandbox& draft) {
-  if (draft.vm) co_await node_.set_egress(draft.id, co_await services_.policies.spec_for(draft), draft.epoch);
+  if (draft.vm)
+    co_await node().set_egress(draft.id, co_await services_.policies.spec_for(draft), draft.epoch);
 }
 
 }  // namespace airlock::control

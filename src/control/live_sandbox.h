@@ -7,22 +7,15 @@
 #include "control/meter.h"
 #include "control/policies.h"
 #include "control/quotas.h"
-#include "node/node.h"
 
 namespace airlock::control {
-
-// Where sandboxes are placed.
-struct Placement {
-  NodeId id;
-  node::Node& node;
-  std::string isolation;
-  Resources default_resources;
-};
 
 struct Services {
   store::Database& database;
   Policies& policies;
-  Placement placement;
+  Fleet& fleet;
+  Peers& peers;
+  Resources default_resources;
   Quotas& quotas;
   Audit& audit;
   Metrics& metrics;
@@ -30,6 +23,8 @@ struct Services {
 
 node::Blueprint blueprint_of(const store::Sandbox& sandbox);
 
+// For a node that has restarted. The sandbox must have a VM.
+Task<node::Claim> claim_of(store::Sandbox sandbox, Policies& policies);
 // What each of its processes starts with.
 Variables environment_of(const store::Sandbox& sandbox, const Policies& policies);
 
@@ -71,6 +66,13 @@ class LiveSandbox : public Lifecycle {
   // Without a lifetime, a running sandbox keeps its deadline.
   Task<> roll_back(store::Snapshot snapshot, node::SnapshotOrigin origin,
                    std::optional<std::chrono::seconds> lifetime);
+  // In a cluster, it is to return from that snapshot, unless it has changed VMs since it was taken.
+  Task<> fall_back_on(store::Snapshot snapshot, VmId taken_of);
+  // After its node was lost: it is suspended as its fallback, or else it fails.
+  Task<> recover();
+  // Has its node match its record.
+  Task<> reattach();
+  node::Node& node() { return services_.fleet.node(record().node); }
   // Gives its gateway the policy in the record, if it has a VM.
   Task<> enforce(const store::Sandbox& draft);
 
@@ -79,17 +81,22 @@ class LiveSandbox : public Lifecycle {
 
   // Requests that are using it now.
   size_t visitors = 0;
+  // Those that wait for it to run again.
+  size_t waiters = 0;
+  // When a request last named it.
+  Time asked_at;
   Meter meter;
   ProcessJournal processes;
 
  private:
   Task<node::Source> start_vm(store::Sandbox& draft, std::optional<node::SnapshotOrigin> origin,
                               bool worth_pooling = false);
+  Task<> place(store::Sandbox& draft, const std::optional<node::SnapshotOrigin>& origin);
   void report(const store::Operation& operation);
   Task<> match(const store::Sandbox& kept, const store::Sandbox& dropped);
 
   Services& services_;
-  node::Node& node_;
+  Fleet& fleet_;
 };
 
 }  // namespace airlock::control

@@ -39,7 +39,16 @@ Reading reading_from(const guest::Usage& before, const guest::Usage& usage, cons
 
 }  // namespace
 
-Task<> Meter::run(Lifecycle& sandbox, node::Node& node) {
+// To answer costs an idle guest a third of all the CPU that it takes.
+bool Meter::can_skip(Time used_at) const {
+  constexpr auto kIdleAfter = 10s;
+  constexpr auto kIdleReadingEvery = 60s;
+  return !readings_.empty() && readings_.back().cpu_percent < 5 &&
+         std::max(used_at, read_at_) + kIdleAfter < now() &&
+         now() < readings_.back().time + kIdleReadingEvery;
+}
+
+Task<> Meter::run(Lifecycle& sandbox, Fleet& fleet) {
   const store::Sandbox& record = sandbox.record();
   // Counters compare only within one run of one VM.
   std::optional<guest::Usage> before;
@@ -53,10 +62,11 @@ Task<> Meter::run(Lifecycle& sandbox, node::Node& node) {
       continue;
     }
     if (std::exchange(its_vm, record.vm) != record.vm) before.reset();
+    if (before && can_skip(record.used_at)) continue;
     // A guest that does not answer leaves a gap.
     std::optional<guest::Usage> usage;
-    co_await async::attempt(
-        async::within(30s, "a reading", async::keep_result(ask_for_usage(node, record.id), usage)));
+    co_await async::attempt(async::within(
+        30s, "a reading", async::keep_result(ask_for_usage(fleet.node(record.node), record.id), usage)));
     wait = usage && !before ? kFirstReadings : kReadingEvery;
     if (!usage) continue;
     if (before) readings_.push_back(reading_from(*before, *usage, record.resources));

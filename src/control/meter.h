@@ -3,8 +3,8 @@
 
 #include <deque>
 
+#include "control/fleet.h"
 #include "control/lifecycle.h"
-#include "node/node.h"
 
 namespace airlock::control {
 
@@ -24,13 +24,19 @@ struct Reading {
 class Meter {
  public:
   // Until the sandbox ends. A reading is no use of it: it neither wakes it nor keeps it from being idle.
-  Task<> run(Lifecycle& sandbox, node::Node& node);
+  Task<> run(Lifecycle& sandbox, Fleet& fleet);
 
-  // Oldest first.
-  [[nodiscard]] const std::deque<Reading>& readings() const { return readings_; }
+  // Oldest first. To look at them makes the next ones come at the full rate.
+  const std::deque<Reading>& readings() {
+    read_at_ = now();
+    return readings_;
+  }
 
  private:
+  [[nodiscard]] bool can_skip(Time used_at) const;
+
   std::deque<Reading> readings_;
+  Time read_at_;
 };
 
 }  // namespace airlock::control

@@ -79,7 +79,8 @@ void Metrics::count_audit_records(size_t written, std::uint64_t dropped) {
 
 void Metrics::count_export_failure() { families_->export_failures.Increment(); }
 
-std::string Metrics::render(const std::vector<Population>& populations) const {
+std::string Metrics::render(const std::vector<Population>& populations,
+                            const std::vector<NodeReport>& nodes) const {
   // Made anew each time, so that a tenant that has gone leaves nothing behind.
   prometheus::Registry present;
   auto& sandboxes = prometheus::BuildGauge()
@@ -94,6 +95,17 @@ std::string Metrics::render(const std::vector<Population>& populations) const {
     const std::map<std::string, std::string> labels = {{"tenant", each.tenant}, {"state", each.state}};
     sandboxes.Add(labels).Set(static_cast<double>(each.sandboxes));
     memory.Add(labels).Set(static_cast<double>(each.memory_bytes));
+  }
+  const auto gauge = [&](const char* name, const char* help) -> auto& {
+    return prometheus::BuildGauge().Name(name).Help(help).Register(present);
+  };
+  auto& capacity = gauge("airlock_node_memory_bytes", "The guest memory that a node may promise.");
+  auto& used = gauge("airlock_node_memory_used_bytes", "What its sandboxes hold of that.");
+  for (const NodeReport& node : nodes) {
+    const std::map<std::string, std::string> labels = {
+        {"node", node.name}, {"region", node.region}, {"state", std::string(node.state)}};
+    capacity.Add(labels).Set(static_cast<double>(node.memory_mib << 20U));
+    used.Add(labels).Set(static_cast<double>(node.used_mib << 20U));
   }
   const prometheus::TextSerializer text;
   return text.Serialize(families_->registry.Collect()) + text.Serialize(present.Collect());

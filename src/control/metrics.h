@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "async/task.h"
+#include "control/fleet.h"
 
 namespace airlock::control {
 
@@ -27,7 +27,8 @@ class Metrics {
   void count_export_failure();
 
   // In the text format.
-  [[nodiscard]] std::string render(const std::vector<Population>& populations) const;
+  [[nodiscard]] std::string render(const std::vector<Population>& populations,
+                                   const std::vector<NodeReport>& nodes) const;
 
  private:
   struct Families;

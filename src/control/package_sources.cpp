@@ -47,10 +47,10 @@ boost::json::array rules_from(std::string_view output) {
 
 }  // namespace
 
-Task<std::string> PackageSources::ask(const SandboxId& probe) {
+Task<std::string> PackageSources::ask(node::Node& node, const SandboxId& probe) {
   guest::Request request;
   for (const char* word : {"/bin/sh", "-c", kScript}) request.mutable_start()->add_argv(word);
-  node::GuestCall call = co_await node::GuestCall::begin(co_await node_.open(probe), request);
+  node::GuestCall call = co_await node::GuestCall::begin(co_await node.open(probe), request);
   std::string output;
   for (node::Frame frame;
        output.size() < kMaxOutputBytes && !(frame = co_await call.next()).is(guest::Reply::kExited);) {
@@ -64,12 +64,13 @@ Task<boost::json::array> PackageSources::rules_for(node::Blueprint blueprint) {
   const std::pair key(blueprint.tenant, blueprint.disk);
   if (const auto found = known_.find(key); found != known_.end()) co_return found->second;
 
+  node::Node& node = fleet_.node((co_await fleet_.choose({blueprint})).node);
   const SandboxId probe = SandboxId::random();
-  co_await node_.create({.id = probe, .blueprint = blueprint}, 1);
+  co_await node.create({.id = probe, .blueprint = blueprint}, 1);
   std::optional<std::string> output;
-  const auto error = co_await async::attempt(
-      async::within(5min, "asking the template's package clients", async::keep_result(ask(probe), output)));
-  co_await node_.conform({probe}, 1);
+  const auto error = co_await async::attempt(async::within(5min, "asking the template's package clients",
+                                                           async::keep_result(ask(node, probe), output)));
+  co_await node.conform({probe}, 1);
   if (error)
     throw Error(Fault::internal, std::string("cannot learn what @packages stands for: ") + error->what());
   boost::json::array rules = rules_from(async::take_result(output));

@@ -5,20 +5,20 @@
 #include <boost/json.hpp>
 
 #include "async/condition.h"
-#include "node/node.h"
+#include "control/fleet.h"
 
 namespace airlock::control {
 
 class PackageSources {
  public:
-  explicit PackageSources(node::Node& node) : node_(node) {}
+  explicit PackageSources(Fleet& fleet) : fleet_(fleet) {}
 
   Task<boost::json::array> rules_for(node::Blueprint blueprint);
 
  private:
-  Task<std::string> ask(const SandboxId& probe);
+  static Task<std::string> ask(node::Node& node, const SandboxId& probe);
 
-  node::Node& node_;
+  Fleet& fleet_;
   async::Mutex learning_;
   std::map<std::pair<TenantId, Digest>, boost::json::array> known_;
 };

@@ -115,8 +115,10 @@ json::object Policies::open(const store::Sandbox& sandbox) const {
 
 Task<node::EgressSpec> Policies::spec_for(const store::Sandbox& sandbox) {
   const json::object document = open(sandbox);
-  node::EgressSpec spec{
-      .policy = Secret(serialize(document)), .tenant = sandbox.tenant, .sandbox = sandbox.id};
+  node::EgressSpec spec{.policy = Secret(serialize(document)),
+                        .tenant = sandbox.tenant,
+                        .sandbox = sandbox.id,
+                        .creator = sandbox.created_by};
   for (const std::string& name : policy::parse_policy(document).secret_names()) {
     if (auto secret = co_await secrets_.open(sandbox.tenant, name))
       spec.secrets.push_back(*std::move(secret));

@@ -12,8 +12,8 @@ namespace json = boost::json;
 
 class Policies {
  public:
-  Policies(Secrets& secrets, const Sealer& sealer, node::Node& node, policy::Presets presets)
-      : secrets_(secrets), sealer_(sealer), packages_(node), presets_(std::move(presets)) {}
+  Policies(Secrets& secrets, const Sealer& sealer, Fleet& fleet, policy::Presets presets)
+      : secrets_(secrets), sealer_(sealer), packages_(fleet), presets_(std::move(presets)) {}
 
   // Checks it, expands its presets and gives each secret a placeholder.
   Task<json::object> settle(json::object document, node::Blueprint blueprint);

@@ -4,18 +4,13 @@
 
 #include <deque>
 
+#include "control/fleet.h"
 #include "control/tenants.h"
-#include "node/node.h"
 
 namespace airlock::control {
 
 class Quotas {
  public:
-  struct Held {
-    std::int64_t sandboxes = 0;
-    std::int64_t memory_mib = 0;
-  };
-
   // Bytes on their way in, which count as stored for as long as this is held.
   class Intake {
    public:
@@ -34,35 +29,24 @@ class Quotas {
     std::uint64_t bytes_ = 0;
   };
 
-  Quotas(const Tenants& tenants, store::Database& database, node::Node& node)
-      : tenants_(tenants), database_(database), node_(node) {}
+  Quotas(const Tenants& tenants, store::Database& database, Fleet& fleet)
+      : tenants_(tenants), database_(database), fleet_(fleet) {}
 
-  // These throw Fault::over_quota. The first two are for a sandbox that is about to get a VM.
-  void require_room(const store::Sandbox& sandbox);
-  void claim(const store::Sandbox& sandbox);
+  // These throw Fault::over_quota. The first two are for a sandbox that is about to get a VM. The second is
+  // empty if no quota applies, and else is for the transaction that notes the start.
+  Task<> require_room(const store::Sandbox& sandbox);
+  [[nodiscard]] std::function<void(const store::Held&)> check_for(const store::Sandbox& sandbox) const;
   // Before anything that stores more.
   Task<> require_storage(TenantId tenant);
   Task<std::shared_ptr<Intake>> begin_intake(TenantId tenant);
 
-  // Replaces any claim with what the record says.
-  void settle(const store::Sandbox& sandbox);
-
-  [[nodiscard]] Held held_by(const TenantId& tenant) const;
   Task<std::int64_t> storage_mib(TenantId tenant);
 
  private:
-  struct Account {
-    // Zero for one that has no VM.
-    std::map<SandboxId, std::int64_t> memory_mib;
-    // In the last minute.
-    std::deque<std::chrono::steady_clock::time_point> creates;
-    std::uint64_t intake_bytes = 0;
-  };
-
   const Tenants& tenants_;
   store::Database& database_;
-  node::Node& node_;
-  std::map<TenantId, Account> accounts_;
+  Fleet& fleet_;
+  std::map<TenantId, std::uint64_t> intake_bytes_;
 };
 
 }  // namespace airlock::control

@@ -1,6 +1,7 @@
 // Sandboxes: finding them, and passing on what is asked of one.
 #include "control/sandboxes.h"
 
+#include "base/guard.h"
 #include "control/limits.h"
 #include "node/guest_socket.h"
 
@@ -21,13 +22,18 @@ void Sandboxes::require_open() const {
 
 Task<Sandboxes::Live> Sandboxes::find(TenantId tenant, SandboxId id) {
   require_open();
+  if (fleet_.is_cluster()) co_await take(id);
   if (const auto found = live_.find(id); found != live_.end() && found->second->record().tenant == tenant) {
     Live live = found->second;
     if (kAlive.has(live->record().state)) co_return live;
     // By the time that anyone hears of its end, all that it held is free.
     if (live->record().ended()) co_await live->idle();
   }
-  if (const auto record = co_await database_.find_sandbox(tenant, id)) throw has_ended(*record);
+  if (const auto record = co_await database_.find_sandbox(tenant, id)) {
+    if (fleet_.is_cluster() && kAlive.has(record->state))
+      throw Error(Fault::unavailable, "sandbox " + id.str() + " is passing from one replica to another");
+    throw has_ended(*record);
+  }
   throw Error(Fault::not_found, "sandbox " + id.str() + " not found");
 }
 
@@ -166,6 +172,8 @@ Task<Visit> Sandboxes::visit(SandboxId id) {
 Task<> Sandboxes::until_running(SandboxId id) {
   while (alive(id) != nullptr) {
     const Live live = live_.at(id);
+    ++live->waiters;
+    const Guard leave([&] { --live->waiters; });
     co_await live->steady();
     const Sandbox& sandbox = live->record();
     if (sandbox.state == State::running) co_return;
@@ -181,7 +189,7 @@ Task<> Sandboxes::until_running(SandboxId id) {
 
 Task<node::GuestCall> Sandboxes::call(SandboxId id, guest::Request request) {
   if (running(id) == nullptr) throw Error(Fault::sandbox_gone, "sandbox " + id.str() + " is not running");
-  co_return co_await node::GuestCall::begin(co_await node_.open(id), std::move(request));
+  co_return co_await node::GuestCall::begin(co_await live_.at(id)->node().open(id), std::move(request));
 }
 
 Task<std::unique_ptr<async::Stream>> Sandboxes::dial(SandboxId id, std::uint16_t port) {

@@ -27,6 +27,7 @@ struct CreateRequest {
   // As in the record.
   std::string name;
   std::set<std::string> unquoted;
+  std::string region;
 };
 
 // A create that has been checked, and has its id.
@@ -67,13 +68,21 @@ class Visit {
   std::shared_ptr<LiveSandbox> live_;
 };
 
+// The key of its metadata that pins a sandbox to a region, for clients that have no field for that.
+inline constexpr const char* kRegionKey = "airlock.region";
+
 class Sandboxes {
  public:
-  Sandboxes(Services& services, Templates& templates, Snapshots& snapshots)
-      : services_(services), templates_(templates), snapshots_(snapshots) {}
+  Sandboxes(Services& services, Templates& templates, Snapshots& snapshots);
 
-  // Takes over what an earlier server left, and from then on forgets sandboxes that ended long ago.
-  Task<> start();
+  // On one host, first: takes over what an earlier server left.
+  Task<> adopt(NodeId id, node::Host& host);
+  // From now on it forgets sandboxes that ended long ago, and in a cluster takes those that fall due.
+  void start();
+  // In a cluster, each sandbox is in one replica's keeping at a time. Only that one can do anything to it.
+  bool keeps(const SandboxId& id);
+  // Unless another replica has it, or it has ended.
+  Task<bool> take(SandboxId id);
   // Refuses all else from the moment it is called. It ends when the operations under way have.
   Task<> stop(Parting parting);
 
@@ -156,7 +165,9 @@ class Sandboxes {
   Task<Live> find_steady(TenantId tenant, SandboxId id);
   Task<Live> find_as_left(TenantId tenant, SandboxId id);
   Task<> supervise(Live live, Arrival arrival);
-  Task<> measure(Live live);
+  Task<> refresh_secret_here(TenantId tenant, std::string name);
+  Task<> keep_taking_due();
+  void take_over(store::Sandbox record, Arrival arrival);
   Task<> forget_ended();
   void take_in(const Live& live);
   void let_go(const SandboxId& id);
@@ -165,8 +176,10 @@ class Sandboxes {
   Templates& templates_;
   Snapshots& snapshots_;
   store::Database& database_ = services_.database;
-  node::Node& node_ = services_.placement.node;
-  Supervisor supervisor_{node_, snapshots_};
+  Fleet& fleet_ = services_.fleet;
+  Supervisor supervisor_{fleet_, snapshots_};
+  // For taking and releasing.
+  async::NamedMutexes handovers_;
   std::map<SandboxId, Live> live_;
   async::Condition one_fewer_;
 };

@@ -15,10 +15,10 @@ namespace {
 
 // A store::Build or a store::Snapshot.
 template <class Origin>
-Sandbox sandbox_from(const Origin& origin, const Digest& disk, const NodeId& node) {
+Sandbox sandbox_from(const Origin& origin, const Digest& disk) {
   return {.tenant = origin.tenant,
           .id = SandboxId::random_uuid(),
-          .node = node,
+          .node = unplaced(),
           .template_id = origin.template_id,
           .template_name = origin.name,
           .disk = disk,
@@ -33,6 +33,7 @@ Sandbox child_of(Sandbox parent, const KeyId& key, std::chrono::seconds lifetime
   parent.state = State::creating;
   parent.epoch = 0;
   parent.vm.reset();
+  parent.fallback.reset();
   parent.rules.lifetime = lifetime;
   parent.rules.snapshot_every = {};
   parent.rules.snapshots_kept = 0;
@@ -46,19 +47,20 @@ Task<Draft> Sandboxes::draft(store::Key key, CreateRequest request) {
   require_valid_lifetime(request.rules.lifetime);
   require_valid_environment(request.env);
   const auto name = TemplateName::parse(request.from_template);
-  const NodeId& node = services_.placement.id;
+  if (request.region.empty() && request.metadata.contains(kRegionKey))
+    request.region = request.metadata.at(kRegionKey);
   std::optional<Sandbox> record;
   std::optional<node::SnapshotOrigin> origin;
   bool worth_pooling = false;
   if (auto found = name ? co_await templates_.resolve_own_or_public(tenant, *name) : std::nullopt) {
     found->tenant = tenant;
-    record = sandbox_from(*found, async::take_result(found->disk), node);
+    record = sandbox_from(*found, async::take_result(found->disk));
     Resources usual = found->resources;
     usual.disk_mib = request.disk_mib.value_or(usual.disk_mib);
     record->resources = resized(usual, request.cpus, request.memory_mib, Contents::disk);
     worth_pooling = record->resources == found->resources;
   } else if (const auto snapshot = name ? co_await snapshots_.find(tenant, *name) : std::nullopt) {
-    record = sandbox_from(*snapshot, snapshot->disk, node);
+    record = sandbox_from(*snapshot, snapshot->disk);
     origin = origin_in(*snapshot, request.contents);
     record->resources = resized(snapshot->resources, request.cpus, request.memory_mib, origin->contents);
     if (request.disk_mib.value_or(record->resources.disk_mib) != record->resources.disk_mib) {
@@ -66,9 +68,17 @@ Task<Draft> Sandboxes::draft(store::Key key, CreateRequest request) {
                                                        origin->label, record->resources.disk_mib));
     }
     request.env.insert(snapshot->env.begin(), snapshot->env.end());
+    if (request.region.empty()) request.region = snapshot->region;
+    if (!snapshot->region.empty() && request.region != snapshot->region)
+      throw Error(Fault::invalid_argument,
+                  fmt::format("{} stays in the region {}", origin->label, in_quotes(snapshot->region)));
+  } else if (fleet_.is_cluster() && request.from_template == kBaseTemplate) {
+    throw Error(Fault::unavailable, "the cluster has no template 'base' yet; its first node brings that");
   } else {
     throw Error(Fault::not_found, "template " + in_quotes(request.from_template) + " not found");
   }
+  fleet_.require_region(request.region);
+  record->region = std::move(request.region);
   record->metadata = std::move(request.metadata);
   record->env = std::move(request.env);
   record->rules = request.rules;
@@ -77,15 +87,21 @@ Task<Draft> Sandboxes::draft(store::Key key, CreateRequest request) {
   record->unquoted = std::move(request.unquoted);
   record->created_by = key.id;
   require_open();
-  services_.quotas.require_room(*record);
+  co_await services_.quotas.require_room(*record);
   co_await services_.quotas.require_storage(tenant);
   json::object policy = co_await services_.policies.settle(std::move(request.policy), blueprint_of(*record));
   co_return Draft{*std::move(record), std::move(policy), std::move(origin), worth_pooling};
 }
 
 Task<Created> Sandboxes::create(Draft draft) {
-  require_open();
   Sandbox& record = draft.record;
+  // A fork has its parent's node, where its origin is.
+  if (record.node == unplaced()) {
+    const Place place = co_await fleet_.choose({blueprint_of(record), record.region, draft.origin});
+    record.node = place.node;
+    record.isolation = place.isolation;
+  }
+  require_open();
   const SandboxId id = record.id;
   record.token_seed = hex(random_bytes(32));
   record.sealed_policy = services_.policies.seal(draft.policy, id);
@@ -96,7 +112,10 @@ Task<Created> Sandboxes::create(Draft draft) {
   std::optional<node::Source> source;
   if (const auto error = co_await async::attempt(
           async::keep_result(live->create(std::move(draft.origin), draft.worth_pooling), source))) {
-    co_await async::attempt(database_.erase_sandbox(id));
+    const auto unerased = co_await async::attempt(database_.erase_sandbox(id));
+    if (unerased && unerased->fault() == Fault::unavailable)
+      async::detach("forgetting a create",
+                    store::until_answered([this, id] { return database_.erase_sandbox(id); }));
     throw Error(*error);
   }
   abandon.dismiss();
@@ -111,7 +130,7 @@ Task<std::vector<ForkResult>> Sandboxes::fork(store::Key key, SandboxId id, std:
   require_valid_lifetime(lifetime);
   const Live live = co_await find_as_left(key.tenant, id);
   co_await services_.quotas.require_storage(key.tenant);
-  const Sandbox parent = live->record();
+  Sandbox parent = live->record();
   // Each child gets a disk of its own, so nothing needs this after a power cut.
   const node::SnapshotOrigin origin{SnapshotId::random(), Contents::disk_and_memory,
                                     "the fork of " + id.str()};
@@ -130,10 +149,11 @@ Task<std::vector<ForkResult>> Sandboxes::fork(store::Key key, SandboxId id, std:
   };
   const auto error = co_await async::attempt([&]() -> Task<> {
     co_await live->capture(kFork, {.id = origin.id, .durability = node::Durability::passing});
+    parent.node = live->record().node;
     const size_t width = size_t{2} * std::max(std::thread::hardware_concurrency(), 1U);
     co_await async::for_each_index(static_cast<size_t>(count), width, start_child);
   }());
-  co_await snapshots_.discard(origin.id);
+  co_await snapshots_.discard(origin.id, parent.node);
   if (error) throw Error(*error);
   co_return results;
 }

@@ -8,6 +8,8 @@ using store::Sandbox;
 
 namespace {
 
+constexpr const char* kSecretTopic = "secret";
+
 // `edit` gets the policy as it is once it is this change's turn, so that changes made at once all count.
 Task<> edit_policy(Policies& policies, std::shared_ptr<LiveSandbox> live,
                    std::function<void(json::object&)> edit) {
@@ -52,7 +54,26 @@ Task<> Sandboxes::allow(TenantId tenant, SandboxId id, json::array rules) {
   });
 }
 
+Sandboxes::Sandboxes(Services& services, Templates& templates, Snapshots& snapshots)
+    : services_(services), templates_(templates), snapshots_(snapshots) {
+  services.peers.answers[kSecretTopic] = [this](json::value question) -> Task<json::value> {
+    co_await refresh_secret_here(TenantId::from(question.at(0).as_string()),
+                                 std::string(question.at(1).as_string()));
+    co_return nullptr;
+  };
+}
+
 Task<> Sandboxes::refresh_secret(TenantId tenant, std::string name) {
+  std::optional<json::array> answers;
+  const auto here = co_await async::attempt(refresh_secret_here(tenant, name));
+  const auto elsewhere = co_await async::attempt(
+      async::keep_result(services_.peers.ask_all(kSecretTopic, json::array{tenant.str(), name}), answers));
+  if (const auto failure = here ? here : elsewhere)
+    throw Error(failure->fault(),
+                std::string("the secret is changed, but not for every running sandbox: ") + failure->what());
+}
+
+Task<> Sandboxes::refresh_secret_here(TenantId tenant, std::string name) {
   std::optional<Error> failure;
   for (const auto& [id, live] : std::map(live_)) {
     const Sandbox& record = live->record();
@@ -66,9 +87,7 @@ Task<> Sandboxes::refresh_secret(TenantId tenant, std::string name) {
         co_await async::attempt(live->change(kSetEgress, std::bind_front(&LiveSandbox::enforce, live)));
     if (error && record.vm) failure = error;
   }
-  if (failure)
-    throw Error(failure->fault(),
-                std::string("the secret is changed, but not for every running sandbox: ") + failure->what());
+  if (failure) throw Error(*failure);
 }
 
 Task<EgressPage> Sandboxes::egress_log(TenantId tenant, SandboxId id, std::int64_t after_sequence) {
@@ -76,7 +95,8 @@ Task<EgressPage> Sandboxes::egress_log(TenantId tenant, SandboxId id, std::int64
   // The log moves to the database as the sandbox gives up its VM.
   if (const Live live = live_.contains(id) ? live_.at(id) : nullptr) {
     co_await live->steady();
-    if (live->record().vm) co_return EgressPage{to_json(co_await node_.egress_log(id, after_sequence)), true};
+    if (live->record().vm)
+      co_return EgressPage{to_json(co_await live->node().egress_log(id, after_sequence)), true};
   }
   EgressPage page{.running = alive(id) != nullptr};
   const json::value stored = json::parse(co_await database_.find_egress_log(tenant, id));

@@ -4,8 +4,6 @@
 
 namespace airlock::control {
 
-Task<> Sandboxes::measure(Live live) { co_await live->meter.run(*live, node_); }
-
 Task<std::vector<Reading>> Sandboxes::readings(TenantId tenant, SandboxId id) {
   const Live live = co_await find(tenant, id);
   co_return std::vector(live->meter.readings().begin(), live->meter.readings().end());

@@ -1,4 +1,7 @@
-// Sandboxes: taking over from an earlier server, and making way for a later one.
+// Sandboxes: taking over from another server, and making way for one.
+#include <random>
+
+#include "async/group.h"
 #include "base/guard.h"
 #include "control/sandboxes.h"
 
@@ -13,32 +16,70 @@ constexpr auto kEndedKeptFor = std::chrono::hours(24);
 
 }  // namespace
 
-Task<> Sandboxes::start() {
-  const NodeId& node = services_.placement.id;
-  std::vector<Sandbox> records = co_await database_.unfinished_sandboxes(node);
-  const std::vector<SnapshotId> listed = co_await database_.snapshots_on(node);
+Task<> Sandboxes::adopt(NodeId id, node::Host& host) {
+  std::vector<Sandbox> records = co_await database_.unfinished_sandboxes(id);
+  const std::vector<SnapshotId> listed = co_await database_.snapshots_on(id);
   std::set<SnapshotId> snapshots(listed.begin(), listed.end());
   std::vector<node::Claim> claims;
   for (const Sandbox& sandbox : records) {
     if (sandbox.snapshot) snapshots.insert(*sandbox.snapshot);
-    if (sandbox.vm)
-      claims.push_back(
-          {sandbox.id, *sandbox.vm, blueprint_of(sandbox), co_await services_.policies.spec_for(sandbox)});
+    if (sandbox.vm) claims.push_back(co_await claim_of(sandbox, services_.policies));
   }
-  const std::set<SandboxId> without_vmm = co_await node_.adopt(std::move(claims), std::move(snapshots));
-
-  co_await database_.close_interrupted(node);
+  const std::set<SandboxId> without_vmm = co_await host.adopt(std::move(claims), std::move(snapshots));
+  co_await database_.close_interrupted();
   for (Sandbox& sandbox : records) {
-    if (!kAlive.has(sandbox.state)) continue;
-    const SandboxId id = sandbox.id;
-    // Its use is stored only now and then.
-    if (sandbox.state == State::running) sandbox.used_at = now();
-    const Live live = std::make_shared<LiveSandbox>(services_, std::move(sandbox));
-    take_in(live);
-    async::detach("watching over sandbox " + id.str(),
-                  supervise(live, without_vmm.contains(id) ? Arrival::found_without_vmm : Arrival::adopted));
+    sandbox.starting_mib = 0;
+    const Arrival arrival = without_vmm.contains(sandbox.id) ? Arrival::found_without_vmm : Arrival::adopted;
+    if (kAlive.has(sandbox.state)) take_over(std::move(sandbox), arrival);
   }
+}
+
+void Sandboxes::start() {
   async::detach("forgetting old sandboxes", forget_ended());
+  if (fleet_.is_cluster()) async::detach("taking sandboxes that are due", keep_taking_due());
+}
+
+void Sandboxes::take_over(Sandbox record, Arrival arrival) {
+  // Its use is stored only now and then.
+  if (record.state == State::running) record.used_at = now();
+  const Live live = std::make_shared<LiveSandbox>(services_, std::move(record));
+  live->asked_at = now();
+  take_in(live);
+  async::detach("watching over sandbox " + live->record().id.str(), supervise(live, arrival));
+}
+
+bool Sandboxes::keeps(const SandboxId& id) {
+  const auto found = live_.find(id);
+  if (found != live_.end()) found->second->asked_at = now();
+  return found != live_.end();
+}
+
+Task<bool> Sandboxes::take(SandboxId id) {
+  if (keeps(id)) co_return true;
+  const auto turn = co_await handovers_.lock(id.str());
+  if (keeps(id)) co_return true;
+  require_open();
+  // Shielded, since once it is in this replica's keeping no other will look after it.
+  co_await async::shielded([&]() -> Task<> {
+    std::optional<Sandbox> record;
+    co_await store::until_answered([&]() -> Task<> { record = co_await database_.take_sandbox(id); });
+    if (record) take_over(*std::move(record), Arrival::adopted);
+  }());
+  co_return keeps(id);
+}
+
+Task<> Sandboxes::keep_taking_due() {
+  constexpr std::int64_t kBatch = 200;
+  const auto take_some = [this]() -> Task<> {
+    std::vector<SandboxId> due = co_await database_.due_sandboxes(kBatch);
+    // So that replicas do not all reach for the same one.
+    std::ranges::shuffle(due, std::random_device());
+    co_await async::for_each_index(due.size(), 4, [&](size_t index) -> Task<> { co_await take(due[index]); });
+    if (std::ssize(due) < kBatch) co_await async::sleep(1s);
+  };
+  while (!supervisor_.stopping()) {
+    if (co_await async::attempt(take_some())) co_await async::sleep(1s);
+  }
 }
 
 Task<> Sandboxes::stop(Parting parting) {
@@ -47,19 +88,32 @@ Task<> Sandboxes::stop(Parting parting) {
 }
 
 Task<> Sandboxes::supervise(Live live, Arrival arrival) {
-  const Guard finally([&] { let_go(live->record().id); });
-  async::detach("measuring sandbox " + live->record().id.str(), measure(live));
-  co_await supervisor_.watch_over(live, arrival);
+  const Sandbox& record = live->record();
+  Guard finally([&] { let_go(record.id); });
+  const auto measure = [&]() -> Task<> {
+    co_await live->meter.run(*live, fleet_);
+    co_await async::forever();
+  };
+  for (;; arrival = Arrival::created) {
+    co_await async::race(supervisor_.watch_over(live, arrival), measure());
+    if (record.ended() || supervisor_.stopping()) co_return;
+    const auto turn = co_await handovers_.lock(record.id.str());
+    if (!supervisor_.can_rest(*live)) continue;
+    finally.dismiss();
+    let_go(record.id);
+    const auto duty = next_duty(record, now(), now());
+    co_return co_await store::until_answered(
+        [&] { return database_.release_sandbox(record, duty ? std::optional(duty->due) : std::nullopt); });
+  }
 }
 
 void Sandboxes::take_in(const Live& live) {
   live_[live->record().id] = live;
-  services_.quotas.settle(live->record());
   services_.audit.meet(live->record());
 }
 
 void Sandboxes::let_go(const SandboxId& id) {
-  if (alive(id) == nullptr) services_.audit.part_from(live_.at(id)->record());
+  services_.audit.part_from(live_.at(id)->record());
   live_.erase(id);
   one_fewer_.notify_all();
 }

@@ -134,7 +134,8 @@ Task<> Sessions::follow(Session& session) {
   for (guest::Request request = session.request;;) {
     const auto error = co_await async::attempt(listen(session, request));
     if (!error) co_return;
-    if (!session.pid || (error->fault() != Fault::disconnected && error->fault() != Fault::sandbox_gone))
+    if (!session.pid || (error->fault() != Fault::disconnected && error->fault() != Fault::sandbox_gone &&
+                         error->fault() != Fault::unavailable))
       throw Error(*error);
     // A guest that only hangs up must not keep this spinning.
     if (sandboxes_.running(session.sandbox) != nullptr && sandboxes_.under_way(session.sandbox).empty())

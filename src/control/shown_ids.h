@@ -22,6 +22,9 @@ inline constexpr std::string_view kIdPrefix<KeyId> = "key_";
 template <>
 inline constexpr std::string_view kIdPrefix<BuildId> = "bld_";
 
+template <>
+inline constexpr std::string_view kIdPrefix<NodeId> = "node_";
+
 template <class Kind>
 std::string shown(const Id<Kind>& id) {
   return std::string(kIdPrefix<Id<Kind>>) + id.uuid();

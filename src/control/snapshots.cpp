@@ -20,7 +20,8 @@ Snapshot snapshot_of(const store::Sandbox& sandbox, Contents contents) {
           .disk = sandbox.disk,
           .profile = sandbox.profile,
           .resources = sandbox.resources,
-          .env = sandbox.env};
+          .env = sandbox.env,
+          .region = sandbox.region};
 }
 
 }  // namespace
@@ -35,23 +36,29 @@ node::SnapshotOrigin origin_in(const Snapshot& snapshot, Contents wanted) {
           "snapshot " + in_quotes(reference_to(snapshot))};
 }
 
-Task<> Snapshots::discard(SnapshotId id) {
-  if (!co_await async::attempt(node_.discard(id))) co_return;
-  if (const auto error = co_await async::attempt(node_.discard(id)))
+Task<> Snapshots::discard(SnapshotId id, NodeId node) {
+  if (!co_await async::attempt(fleet_.discard(node, id))) co_return;
+  if (const auto error = co_await async::attempt(fleet_.discard(node, id)))
     spdlog::warn("cannot remove the files of snapshot {}: {}", id.str(), error->what());
 }
 
 Task<> Snapshots::capture_and_record(LiveSandbox& source, Snapshot& snapshot) {
   std::vector<SnapshotId> unwanted = {snapshot.id};
+  std::optional<VmId> vm;
   const auto error = co_await async::attempt([&]() -> Task<> {
     co_await source.capture(
         kSnapshot,
         {.id = snapshot.id, .contents = snapshot.has_memory ? Contents::disk_and_memory : Contents::disk});
+    vm = source.record().vm;
+    snapshot.node = source.record().node;
     snapshot.created_at = now();
+    co_await fleet_.preserve(snapshot.node, snapshot.tenant, snapshot.id, snapshot.region);
     step("recording a snapshot");
     unwanted = co_await database_.put_snapshot(snapshot, source.record().rules.snapshots_kept);
   }());
-  for (const SnapshotId& id : unwanted) co_await discard(id);
+  // It fails if the sandbox has stopped meanwhile, and so needs none.
+  if (!error && vm && fleet_.is_cluster()) co_await async::attempt(source.fall_back_on(snapshot, *vm));
+  for (const SnapshotId& id : unwanted) co_await discard(id, snapshot.node);
   if (error) throw Error(*error);
 }
 

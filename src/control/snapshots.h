@@ -15,7 +15,7 @@ node::SnapshotOrigin origin_in(const store::Snapshot& snapshot, node::Contents w
 class Snapshots {
  public:
   explicit Snapshots(Services& services)
-      : database_(services.database), node_(services.placement.node), quotas_(services.quotas) {}
+      : database_(services.database), fleet_(services.fleet), quotas_(services.quotas) {}
 
   Task<store::Snapshot> take(LiveSandbox& source, std::optional<TemplateName> name, node::Contents contents);
   Task<> take_rolling(LiveSandbox& source);
@@ -29,13 +29,13 @@ class Snapshots {
   Task<> drop_orphaned_rolling();
 
   // For one that is on no record. What it fails to remove, the next start does.
-  Task<> discard(SnapshotId id);
+  Task<> discard(SnapshotId id, NodeId node = unplaced());
 
  private:
   Task<> capture_and_record(LiveSandbox& source, store::Snapshot& snapshot);
 
   store::Database& database_;
-  node::Node& node_;
+  Fleet& fleet_;
   Quotas& quotas_;
 };
 

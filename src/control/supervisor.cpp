@@ -8,6 +8,8 @@ using node::Contents;
 
 namespace {
 
+constexpr auto kRestAfter = 30s;
+
 bool is_meant_to_last(const store::Rules& rules) {
   return rules.on_deadline != store::OnDeadline::remove || rules.suspend_after > 0s;
 }
@@ -19,20 +21,32 @@ void Supervisor::stop(Parting parting) {
   stopped_.notify_all();
 }
 
+bool Supervisor::can_rest(const LiveSandbox& live) const {
+  const store::Sandbox& record = live.record();
+  if (!fleet_.is_cluster() || record.state != State::suspended || live.busy() ||
+      live.visitors + live.waiters > 0)
+    return false;
+  const auto duty = next_duty(record, now(), now());
+  return live.asked_at + kRestAfter <= now() && (!duty || duty->due > now() + kRestAfter);
+}
+
 Task<> Supervisor::watch_over(std::shared_ptr<LiveSandbox> live, Arrival arrival) {
   Watch watch{.live = *live, .cut_off = arrival == Arrival::found_without_vmm, .last_snapshot = now()};
   const store::Sandbox& record = live->record();
   // In line at once, so that no request finds it before.
-  if (arrival == Arrival::adopted && record.vm) co_await live->settle();
+  watch.attachment = fleet_.attachment_of(record.node);
+  if (arrival == Arrival::adopted && (record.vm || record.starting_mib > 0)) co_await live->reattach();
   if (watch.cut_off) co_await async::attempt(handle_death(watch, "the host stopped"));
-  for (bool goes_on = true; goes_on && !record.ended();) {
+  for (bool goes_on = true; goes_on && !record.ended() && !can_rest(*live);) {
     std::optional<bool> result;
     const auto error = co_await async::attempt(async::keep_result(attend(watch), result));
     goes_on = result.value_or(true);
     if (!error || record.ended()) continue;
     spdlog::warn("sandbox {}: {}", record.id.str(), error->what());
     watch.not_before = now() + std::chrono::duration_cast<Time::duration>(watch.patience);
-    watch.patience = std::min<Duration>(watch.patience * 2, 10min);
+    watch.patience = std::min<Duration>(watch.patience * 2, fleet_.is_cluster() ? 20s : 600s);
+    // A deletion and a VM's death are not held back, and in a cluster they can fail.
+    if (fleet_.is_cluster()) co_await async::sleep(1s);
   }
   co_await live->idle();
   if (record.ended() && record.rules.snapshots_kept > 0) co_await snapshots_.drop_orphaned_rolling();
@@ -46,57 +60,84 @@ std::optional<Duty> Supervisor::duty_of(Watch& watch) {
   return duty;
 }
 
-// Returns how the VM ended, if that is the news.
-Task<std::optional<std::string>> Supervisor::await_news(Watch& watch) {
+Task<std::optional<News>> Supervisor::await_news(Watch& watch) {
   const store::Sandbox& record = watch.live.record();
   const std::optional<VmId> vm = record.vm;
-  std::optional<std::string> ending;
-  const auto await_death = [&]() -> Task<> {
+  const Duration held_back = watch.not_before - now();
+  std::optional<News> news;
+  const auto watch_vm = [&]() -> Task<> {
     if (!vm) co_return co_await async::forever();
-    if (watch.cut_off && !stopping()) co_await async::sleep(watch.not_before - now());
-    ending = co_await node_.ending(record.id, *vm);
+    if (watch.cut_off && !stopping()) co_await async::sleep(held_back);
+    news = co_await fleet_.watch({record.node, record.id, *vm, watch.attachment, held_back <= 0s});
   };
   // At least each minute, since rules go by the wall clock and that can be set.
   const auto duty = duty_of(watch);
-  const Duration wait = duty ? std::min<Duration>(duty->due - now(), 1min) : Duration(24h);
+  Duration wait = duty ? std::min<Duration>(duty->due - now(), 1min) : Duration(24h);
+  if (fleet_.is_cluster() && (!vm || held_back > 0s)) wait = std::min<Duration>(wait, 5s);
   const auto epoch = record.epoch;
-  co_await async::race(async::race(await_death(), async::sleep(watch.cut_off ? 24h : wait)),
+  co_await async::race(async::race(watch_vm(), async::sleep(watch.cut_off ? 24h : wait)),
                        async::race(watch.live.changed().until([&] { return record.epoch != epoch; }),
                                    stopped_.until([this] { return stopping(); })));
   // An extension that came in time must count.
   co_await watch.live.idle();
-  co_return record.vm == vm ? ending : std::nullopt;
+  co_return record.vm == vm ? news : std::nullopt;
 }
 
 // Returns whether to go on.
 Task<bool> Supervisor::attend(Watch& watch) {
-  LiveSandbox& live = watch.live;
-  const std::optional<VmId> watched = live.record().vm;
-  const auto ending = co_await await_news(watch);
+  const store::Sandbox& record = watch.live.record();
+  const std::optional<VmId> watched = record.vm;
+  const auto news = co_await await_news(watch);
   // Its owner has dealt with the VM that was cut off.
-  if (live.record().vm != watched) watch.cut_off = false;
-  if (live.record().ended()) co_return false;
+  if (record.vm != watched) watch.cut_off = false;
+  if (record.ended()) co_return false;
   if (stopping()) {
-    if (parting_ == Parting::leave_running || !live.record().vm) co_return false;
-    auto error = co_await async::attempt(crowd_.run([&] { return live.suspend({.for_host = true}); }));
-    // A shutdown may kill a VMM before it is suspended.
-    std::optional<std::string> death;
-    if (const auto vm = live.record().vm; error && vm)
-      co_await async::race(async::keep_result(node_.ending(live.record().id, *vm), death),
-                           async::sleep(100ms));
-    watch.cut_off = true;
-    if (death) error = co_await async::attempt(handle_death(watch, *death));
-    if (error && live.record().vm)
-      spdlog::error("sandbox {} was not suspended: {}", live.record().id.str(), error->what());
+    if (parting_ == Parting::suspend && record.vm) co_await part_from(watch);
     co_return false;
   }
-  if (ending) {
-    co_await handle_death(watch, *ending);
+  if (news) {
+    co_await handle(watch, *news);
   } else if (const auto duty = duty_of(watch); duty && duty->due <= now() && !watch.cut_off) {
     co_await perform(watch, duty->action);
     watch.patience = 5s;
   }
   co_return true;
+}
+
+Task<> Supervisor::part_from(Watch& watch) {
+  const store::Sandbox& record = watch.live.record();
+  auto error = co_await async::attempt(crowd_.run([&] { return watch.live.suspend({.for_host = true}); }));
+  // A shutdown may kill a VMM before it is suspended.
+  std::optional<News> death;
+  if (const auto vm = record.vm; error && vm)
+    co_await async::race(async::keep_result(fleet_.watch({record.node, record.id, *vm}), death),
+                         async::sleep(100ms));
+  watch.cut_off = true;
+  if (death) error = co_await async::attempt(handle_death(watch, death->ending));
+  if (error && record.vm) spdlog::error("sandbox {} was not suspended: {}", record.id.str(), error->what());
+}
+
+Task<> Supervisor::handle(Watch& watch, News news) {
+  LiveSandbox& live = watch.live;
+  const std::optional<VmId> vm = live.record().vm;
+  switch (news.kind) {
+    case News::Kind::cut_off: watch.cut_off = true; [[fallthrough]];
+    case News::Kind::died: co_return co_await handle_death(watch, news.ending);
+    case News::Kind::reattached:
+      watch.attachment = fleet_.attachment_of(live.record().node);
+      co_return co_await live.reattach();
+    case News::Kind::lost:
+      spdlog::warn("sandbox {} has lost its node", live.record().id.str());
+      co_await live.recover();
+      break;
+    case News::Kind::must_leave:
+      co_await crowd_.run([&]() -> Task<> {
+        co_await live.idle();
+        if (live.record().vm == vm && !stopping()) co_await live.suspend({.for_host = true});
+      });
+  }
+  watch.cut_off = false;
+  watch.not_before = {};
 }
 
 Task<> Supervisor::handle_death(Watch& watch, std::string ending) {
@@ -118,6 +159,7 @@ Task<> Supervisor::handle_death(Watch& watch, std::string ending) {
     const auto error =
         co_await async::attempt(watch.live.suspend({.contents = Contents::disk, .crash = ending}));
     if (!error) co_return;
+    if (error->fault() == Fault::unavailable) throw Error(*error);
     spdlog::warn("the disk of sandbox {} could not be kept: {}", id.str(), error->what());
   }
   co_await watch.live.end(kFail, ending);

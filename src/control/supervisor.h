@@ -15,11 +15,13 @@ enum class Arrival : std::uint8_t { created, adopted, found_without_vmm };
 
 class Supervisor {
  public:
-  Supervisor(node::Node& node, Snapshots& snapshots) : node_(node), snapshots_(snapshots) {}
+  Supervisor(Fleet& fleet, Snapshots& snapshots) : fleet_(fleet), snapshots_(snapshots) {}
 
-  // Until the sandbox has ended, or has been dealt with as stop() said.
+  // Until the sandbox has ended, can rest, or has been dealt with as stop() said.
   Task<> watch_over(std::shared_ptr<LiveSandbox> live, Arrival arrival);
 
+  // In a cluster, one that is suspended and left alone needs no replica until its next duty.
+  [[nodiscard]] bool can_rest(const LiveSandbox& live) const;
   void stop(Parting parting);
   [[nodiscard]] bool stopping() const { return parting_.has_value(); }
 
@@ -32,15 +34,18 @@ class Supervisor {
     // After a failure.
     Time not_before;
     Duration patience = 5s;
+    std::uint64_t attachment = 0;
   };
 
   Task<bool> attend(Watch& watch);
-  Task<std::optional<std::string>> await_news(Watch& watch);
+  Task<std::optional<News>> await_news(Watch& watch);
+  Task<> handle(Watch& watch, News news);
+  Task<> part_from(Watch& watch);
   static Task<> handle_death(Watch& watch, std::string ending);
   Task<> perform(Watch& watch, Action action);
   static std::optional<Duty> duty_of(Watch& watch);
 
-  node::Node& node_;
+  Fleet& fleet_;
   Snapshots& snapshots_;
   std::optional<Parting> parting_;
   async::Condition stopped_;

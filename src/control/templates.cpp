@@ -38,20 +38,13 @@ Task<> Templates::put_base(TenantId tenant, Digest disk) {
 
 Resources Templates::with_defaults(Resources resources) const {
   for (const auto size : {&Resources::cpus, &Resources::memory_mib, &Resources::disk_mib}) {
-    if (resources.*size == 0) resources.*size = services_.placement.default_resources.*size;
+    if (resources.*size == 0) resources.*size = services_.default_resources.*size;
   }
   return resources;
 }
 
 Task<std::optional<Build>> Templates::resolve(TenantId tenant, TemplateName name) {
-  const auto entry = co_await database_.find_template(tenant, name.name);
-  if (!entry) co_return std::nullopt;
-  const std::string tag = name.tag_or_default();
-  const auto found = std::ranges::find_if(entry->tags, [&](const store::Tag& each) {
-    return each.tag == tag || each.build == BuildId::parse_uuid(tag);
-  });
-  if (found == entry->tags.end()) co_return std::nullopt;
-  auto build = co_await database_.find_build(tenant, found->build);
+  auto build = co_await database_.find_tagged_build(tenant, name.name, name.tag_or_default());
   if (build) build->resources = with_defaults(build->resources);
   co_return build;
 }
@@ -131,7 +124,7 @@ Task<> Templates::remove(TenantId tenant, std::string reference) {
 }
 
 Task<> Templates::release_unused() {
-  co_await services_.placement.node.pool_only(co_await database_.disks_in_use(store::DiskUsers::templates));
+  co_await services_.fleet.pool_only(co_await database_.disks_in_use(store::DiskUsers::templates));
 }
 
 }  // namespace airlock::control

@@ -1,12 +1,26 @@
 #include "control/tenants.h"
 
+#include "control/directory.h"
+
 namespace airlock::control {
 
 using store::Tenant;
 
 Task<> Tenants::load() {
-  for (const Tenant& tenant : co_await database_.list_tenants()) tenants_.emplace(tenant.id, tenant);
-  if (find(kFirstTenant) == nullptr) co_await create(kFirstTenant, {});
+  co_await reload();
+  if (find(kFirstTenant) != nullptr) co_return;
+  const auto error =
+      co_await async::attempt(database_.put_tenant({TenantId::random(), kFirstTenant, {}, now()}));
+  // Another replica may be starting too.
+  if (error && error->fault() != Fault::already_exists) throw Error(*error);
+  co_await reload();
+}
+
+Task<> Tenants::reload() {
+  const auto turn = co_await reading_.lock();
+  std::map<TenantId, Tenant> tenants;
+  for (const Tenant& tenant : co_await database_.list_tenants()) tenants.emplace(tenant.id, tenant);
+  tenants_ = std::move(tenants);
 }
 
 Task<Tenant> Tenants::create(std::string name, store::Quota quota) {
@@ -26,7 +40,8 @@ Task<Tenant> Tenants::create(std::string name, store::Quota quota) {
     throw Error(Fault::already_exists, "tenant " + in_quotes(name) + " exists already");
   const Tenant tenant{TenantId::random(), name, quota, now()};
   co_await database_.put_tenant(tenant);
-  tenants_.emplace(tenant.id, tenant);
+  co_await reload();
+  co_await spread_directory(peers_);
   co_return tenant;
 }
 
@@ -35,7 +50,9 @@ Task<Tenant> Tenants::change_quota(std::string name, std::function<void(store::Q
   Tenant tenant = named(name);
   change(tenant.quota);
   co_await database_.put_tenant(tenant);
-  co_return tenants_.at(tenant.id) = tenant;
+  co_await reload();
+  co_await spread_directory(peers_);
+  co_return tenant;
 }
 
 Task<> Tenants::remove(std::string name) {
@@ -44,7 +61,8 @@ Task<> Tenants::remove(std::string name) {
   if (tenant.name == kFirstTenant)
     throw Error(Fault::invalid_argument, "the tenant 'default' is the operators' own, and stays");
   co_await database_.erase_tenant(tenant.id);
-  tenants_.erase(tenant.id);
+  co_await reload();
+  co_await spread_directory(peers_);
 }
 
 const Tenant* Tenants::find(std::string_view name) const {

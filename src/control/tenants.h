@@ -2,6 +2,7 @@
 #pragma once
 
 #include "async/condition.h"
+#include "control/peers.h"
 #include "store/database.h"
 
 namespace airlock::control {
@@ -11,10 +12,11 @@ inline constexpr const char* kFirstTenant = "default";
 
 class Tenants {
  public:
-  explicit Tenants(store::Database& database) : database_(database) {}
+  Tenants(store::Database& database, Peers& peers) : database_(database), peers_(peers) {}
 
   // Makes the first if it is missing.
   Task<> load();
+  Task<> reload();
 
   Task<store::Tenant> create(std::string name, store::Quota quota);
   Task<store::Tenant> change_quota(std::string name, std::function<void(store::Quota&)> change);
@@ -30,6 +32,8 @@ class Tenants {
   [[nodiscard]] const store::Tenant* find(std::string_view name) const;
 
   store::Database& database_;
+  Peers& peers_;
+  async::Mutex reading_;
   std::map<TenantId, store::Tenant> tenants_;
   async::Mutex changing_;
 };

@@ -1,6 +1,7 @@
 #include "crypto/seal.h"
 
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 
 #include <memory>
 
@@ -45,20 +46,35 @@ std::optional<std::string> transform(Direction direction, const Secret& key, std
 Sealer::Sealer(const Secret& key_text) : key_(sha256(key_text.reveal())) {}
 
 std::string Sealer::seal(const Secret& plain, std::string_view context) const {
-  const std::string nonce = random_bytes(kNonceBytes);
-  std::string tag(kTagBytes, '\0');
-  const auto sealed = transform(Direction::seal, key_, nonce, context, plain.reveal(), tag);
-  if (!sealed) throw Error(Fault::internal, "OpenSSL cannot encrypt");
-  return base64_encode(nonce + tag + *sealed);
+  return base64_encode(seal_bytes(plain.reveal(), context));
 }
 
 Secret Sealer::open(std::string_view sealed, std::string_view context) const {
-  const std::string bytes = base64_decode(sealed).value_or("");
+  return Secret(open_bytes(base64_decode(sealed).value_or(""), context));
+}
+
+Secret Sealer::key_for(std::string_view purpose) const {
+  std::string key(32, '\0');
+  if (HMAC(EVP_sha256(), key_.reveal().data(), static_cast<int>(key_.reveal().size()), bytes_of(purpose),
+           purpose.size(), reinterpret_cast<unsigned char*>(key.data()), nullptr) == nullptr)
+    throw Error(Fault::internal, "OpenSSL cannot derive a key");
+  return Secret(std::move(key));
+}
+
+std::string Sealer::seal_bytes(std::string_view plain, std::string_view context) const {
+  const std::string nonce = random_bytes(kNonceBytes);
+  std::string tag(kTagBytes, '\0');
+  const auto sealed = transform(Direction::seal, key_, nonce, context, plain, tag);
+  if (!sealed) throw Error(Fault::internal, "OpenSSL cannot encrypt");
+  return nonce + tag + *sealed;
+}
+
+std::string Sealer::open_bytes(std::string_view bytes, std::string_view context) const {
   if (bytes.size() >= kNonceBytes + kTagBytes) {
-    std::string tag = bytes.substr(kNonceBytes, kTagBytes);
+    std::string tag(bytes.substr(kNonceBytes, kTagBytes));
     auto plain = transform(Direction::open, key_, bytes.substr(0, kNonceBytes), context,
                            bytes.substr(kNonceBytes + kTagBytes), tag);
-    if (plain) return Secret(*std::move(plain));
+    if (plain) return *std::move(plain);
   }
   throw Error(Fault::internal, "cannot decrypt " + std::string(context) +
                                    ": it is damaged, or was sealed with another storage-key");

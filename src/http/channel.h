@@ -25,6 +25,8 @@ class Channel {
 
   virtual Task<> write_body(std::string_view piece) = 0;
   virtual Task<> finish_body(Headers trailers) = 0;
+  // Makes it look, to both ends, as if the other had gone. HTTP/1.1 has no way to.
+  virtual void cut() {}
 };
 
 // The server's end.

@@ -47,6 +47,12 @@ class Http2Channel : public End {
     co_await until([this] { return stream_->finished; });
   }
 
+  void cut() override {
+    session_->abandon(*stream_);
+    stream_->closed = true;
+    stream_->changed.notify_all();
+  }
+
  protected:
   Task<> until(std::function<bool()> holds) {
     co_await stream_->changed.until([&] { return holds() || stream_->closed; });
@@ -140,7 +146,8 @@ class Http2Outgoing final : public Http2Channel<Outgoing> {
 
 }  // namespace
 
-Http2::Http2(async::Stream& stream, Role role) : stream_(stream), session_(std::make_shared<Session>(role)) {}
+Http2::Http2(async::Stream& stream, Role role, Peer peer)
+    : stream_(stream), session_(std::make_shared<Session>(role, peer)) {}
 
 Http2::~Http2() { session_->close(); }
 

@@ -12,8 +12,11 @@ class Http2 {
  public:
   enum class Role : bool { client, server };
 
+  // Only a stranger is held to a number of streams, and to a rate of resetting them.
+  enum class Peer : bool { stranger, trusted };
+
   // `stream` must last as long as run() runs.
-  Http2(async::Stream& stream, Role role);
+  Http2(async::Stream& stream, Role role, Peer peer = Peer::stranger);
   Http2(const Http2&) = delete;
   Http2& operator=(const Http2&) = delete;
   ~Http2();

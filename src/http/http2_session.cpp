@@ -5,7 +5,6 @@
 namespace airlock::http {
 namespace {
 
-constexpr std::uint32_t kMaxStreams = 100;
 constexpr std::uint32_t kStreamWindow = 512 * 1024;
 constexpr std::int32_t kConnectionWindow = 16 * 1024 * 1024;
 constexpr size_t kMaxHeaderBytes = size_t{64} * 1024;
@@ -45,7 +44,8 @@ struct Http2::Session::Callbacks {
   static int begin_headers(nghttp2_session* /*session*/, const nghttp2_frame* frame, void* data) {
     if (frame->hd.type != NGHTTP2_HEADERS || frame->headers.cat != NGHTTP2_HCAT_REQUEST) return 0;
     // Requests that were reset before anyone took them do not count towards nghttp2's own limit.
-    if (self(data).requests_.size() >= size_t{2} * kMaxStreams) return NGHTTP2_ERR_CALLBACK_FAILURE;
+    if (self(data).requests_.size() >= size_t{2} * self(data).max_streams_)
+      return NGHTTP2_ERR_CALLBACK_FAILURE;
     (self(data).streams_[frame->hd.stream_id] = std::make_shared<Http2Stream>())->id = frame->hd.stream_id;
     return 0;
   }
@@ -123,7 +123,7 @@ struct Http2::Session::Callbacks {
   }
 };
 
-Http2::Session::Session(Role role) {
+Http2::Session::Session(Role role, Peer peer) : max_streams_(peer == Peer::trusted ? 1'000'000 : 100) {
   nghttp2_session_callbacks* callbacks = nullptr;
   nghttp2_option* options = nullptr;
   require(nghttp2_session_callbacks_new(&callbacks));
@@ -135,6 +135,7 @@ Http2::Session::Session(Role role) {
   nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, Callbacks::frame_sent);
   nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, Callbacks::stream_closed);
   nghttp2_option_set_no_auto_window_update(options, 1);
+  if (peer == Peer::trusted) nghttp2_option_set_stream_reset_rate_limit(options, max_streams_, max_streams_);
   const auto make = role == Role::server ? nghttp2_session_server_new2 : nghttp2_session_client_new2;
   const int result = make(&session_, callbacks, this, options);
   nghttp2_option_del(options);
@@ -142,7 +143,7 @@ Http2::Session::Session(Role role) {
   require(result);
 
   const std::array<nghttp2_settings_entry, 4> settings = {
-      {{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, kMaxStreams},
+      {{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, max_streams_},
        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, kStreamWindow},
        {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, kMaxHeaderBytes},
        {NGHTTP2_SETTINGS_ENABLE_PUSH, 0}}};

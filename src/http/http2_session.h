@@ -36,7 +36,7 @@ class Http2::Session {
  public:
   using StreamPtr = std::shared_ptr<Http2Stream>;
 
-  explicit Session(Role role);
+  Session(Role role, Peer peer);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session() { nghttp2_session_del(session_); }
@@ -62,6 +62,7 @@ class Http2::Session {
 
   [[nodiscard]] Http2Stream* find(std::int32_t id) const;
 
+  std::uint32_t max_streams_;
   nghttp2_session* session_ = nullptr;
   std::map<std::int32_t, StreamPtr> streams_;
   std::deque<StreamPtr> requests_;

@@ -157,7 +157,14 @@ std::set<VmId> Cgroups::all() const {
       if (entry.is_directory()) names.insert(VmId::from(entry.path().filename().native()));
     }
   }
+  names.erase(guards());
   return names;
+}
+
+void Cgroups::signal_all(int signal) const {
+  for (const VmId& vm : all()) {
+    for (const pid_t pid : members_of(pids_.parent / vm.str())) ::kill(pid, signal);
+  }
 }
 
 bool Cgroups::occupied() const {
@@ -167,6 +174,7 @@ bool Cgroups::occupied() const {
 
 void Cgroups::sweep() const {
   for (const VmId& vm : all()) remove(vm);
+  remove(guards());
   for (const Hierarchy& hierarchy : distinct_) kill_and_remove(hierarchy.parent);
 }
 

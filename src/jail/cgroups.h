@@ -39,7 +39,10 @@ class Cgroups {
 
   // The confined process that an earlier launcher left in it.
   [[nodiscard]] std::optional<Inmate> find_inmate(const VmId& vm) const;
+  // That of the fence's guard, which is none of all().
+  static VmId guards() { return VmId::from("guard"); }
   [[nodiscard]] std::set<VmId> all() const;
+  void signal_all(int signal) const;
   // Some process is in one of them.
   [[nodiscard]] bool occupied() const;
 

@@ -46,6 +46,12 @@ Task<> Client::end_strays() {
   co_await call(std::nullopt, request);
 }
 
+Task<> Client::extend_lease(std::chrono::milliseconds since_boot) {
+  Request request;
+  request.set_extend_lease(since_boot.count());
+  co_await call(std::nullopt, request);
+}
+
 Task<std::optional<Fd>> Client::connect_control(VmId vm) {
   Request request;
   request.mutable_connect_control();

@@ -30,6 +30,7 @@ class Client {
   // Nothing if its VMM has gone.
   Task<std::optional<Launched>> adopt(VmId vm);
   Task<> end_strays();
+  Task<> extend_lease(std::chrono::milliseconds since_boot);
   // Nothing until the VMM listens.
   Task<std::optional<Fd>> connect_control(VmId vm);
   Task<std::vector<Fd>> make_sockets(VmId vm, std::uint32_t count);

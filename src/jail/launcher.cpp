@@ -8,6 +8,7 @@
 #include <map>
 
 #include "base/files.h"
+#include "jail/fence.h"
 #include "jail/gateways.h"
 #include "jail/jail.h"
 #include "jail/mounts.h"
@@ -67,7 +68,9 @@ Limits limits_from(const launcher::Limits& asked) {
 class Launcher {
  public:
   Launcher(const Site& site, const Cgroups& cgroups)
-      : site_(site), cgroups_(cgroups), jails_(site, cgroups), gateways_(site, cgroups) {}
+      : site_(site), cgroups_(cgroups), jails_(site, cgroups), gateways_(site, cgroups) {
+    if (site.lease) fence_.emplace(cgroups, *site.lease).post_guard();
+  }
 
   void serve(const Fd& socket) {
     try {
@@ -82,10 +85,18 @@ class Launcher {
   void attend(const Fd& socket) {
     std::array<pollfd, 2> interests{
         {{.fd = socket.get(), .events = POLLIN}, {.fd = gateways_.events(), .events = POLLIN}}};
-    check(TEMP_FAILURE_RETRY(::poll(interests.data(), interests.size(), -1)), "wait for work");
+    check(TEMP_FAILURE_RETRY(::poll(interests.data(), interests.size(), tend_fence())), "wait for work");
     if (interests[1].revents != 0) gateways_.attend();
     if (interests[0].revents == 0) return;
     if (const auto packet = receive_packet(socket.get())) send_packet(socket.get(), answer(packet->bytes));
+  }
+
+  // Returns the milliseconds until it next has to, as poll() takes them.
+  int tend_fence() {
+    if (!fence_) return -1;
+    const auto present = time_since_boot();
+    if (present >= fence_due_) fence_due_ = present + fence_->enforce();
+    return static_cast<int>((fence_due_ - present).count());
   }
 
   Packet answer(const std::string& bytes) {
@@ -110,7 +121,12 @@ class Launcher {
       end_strays();
       return {};
     }
+    if (request.has_extend_lease() && fence_) {
+      fence_->extend(std::chrono::milliseconds(request.extend_lease()));
+      return {};
+    }
     const VmId vm = VmId::from(request.vm());
+    if (vm == Cgroups::guards()) throw Error(Fault::invalid_argument, "that is no VM's id");
     if (request.has_adopt()) return adopt(vm);
     if (request.has_launch()) return launch(vm, request.launch());
     if (!inmates_.contains(vm)) throw Error(Fault::not_found, "the VM has ended");
@@ -133,6 +149,7 @@ class Launcher {
 
   std::vector<Fd> launch(const VmId& vm, const launcher::Launch& launch) {
     if (inmates_.contains(vm)) throw Error(Fault::already_exists, "that VM is running already");
+    if (fence_ && fence_->has_passed()) throw Error(Fault::unavailable, "the node's lease has run out");
     try {
       return start(vm, launch);
     } catch (const std::exception&) {
@@ -198,6 +215,8 @@ class Launcher {
   Jails jails_;
   Gateways gateways_;
   std::map<VmId, Inmate> inmates_;
+  std::optional<Fence> fence_;
+  std::chrono::milliseconds fence_due_{};
 };
 
 void close_all_but(const Fd& a, const Fd& b) {

@@ -24,6 +24,8 @@ struct Site {
   // A directory that only root can enter, with a socket for each gateway.
   fs::path gateways;
   Programs programs;
+  // For a cluster's node: where the fence keeps its deadline.
+  std::optional<fs::path> lease;
 
   // Tells this installation's cgroups from those of another on the same host.
   [[nodiscard]] std::string cgroup_name() const;

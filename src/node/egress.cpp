@@ -19,7 +19,8 @@ Egress::Egress(jail::Client& launcher, const Vm& vm, EgressSetup setup, const Eg
       notes_(vm.directory() / "egress"),
       setup_(std::move(setup)),
       tenant_(spec.tenant),
-      sandbox_(spec.sandbox) {
+      sandbox_(spec.sandbox),
+      creator_(spec.creator) {
   adopt(spec);
 }
 
@@ -183,7 +184,7 @@ Task<> Egress::listen(async::Descriptor& gateway) {
 void Egress::take_record(const egress::Record& record) {
   EgressRecord kept = log_.add(record);
   if (!tenant_) return;
-  setup_.feed->waiting.push_back({*tenant_, sandbox_, std::move(kept), record.lost()});
+  setup_.feed->waiting.push_back({*tenant_, sandbox_, std::move(kept), record.lost(), creator_});
   setup_.feed->grown.notify_all();
 }
 

@@ -66,6 +66,7 @@ class Egress : public std::enable_shared_from_this<Egress> {
   EgressSetup setup_;
   std::optional<TenantId> tenant_;
   std::optional<SandboxId> sandbox_;
+  std::optional<KeyId> creator_;
   policy::Rules rules_;
   egress::Orders orders_;
   std::deque<egress::Name> names_;

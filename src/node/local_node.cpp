@@ -1,5 +1,6 @@
 #include "node/local_node.h"
 
+#include <ranges>
 #include <thread>
 
 #include "base/guard.h"
@@ -77,7 +78,8 @@ Task<> LocalNode::keep_warm(Blueprint blueprint) {
   const auto reservation = capacity_.overdraw(blueprint.resources.memory_mib);
   capacity_.require_possible(blueprint.resources.memory_mib);
   co_await cache_.drop_stale();
-  pools_.keep(blueprint, co_await cache_.get(blueprint));
+  auto snapshot = co_await cache_.get(blueprint);
+  co_await pools_.keep(blueprint, std::move(snapshot));
   spare_jails_.keep_filled();
 }
 
@@ -106,6 +108,16 @@ Task<> LocalNode::with_passing_vm(BootFiles files, Resources resources, EgressSp
     co_await work(*vm);
   }());
   co_await vm->destroy();
+}
+
+std::vector<std::uint32_t> LocalNode::tenant_sizes() const {
+  std::vector<std::uint32_t> sizes;
+  sizes.reserve(tenancies_.size());
+  for (const auto& [id, tenancy] : tenancies_) {
+    for (const Hosted& hosted : tenancy.vms | std::views::take(1))
+      sizes.push_back(hosted.blueprint.resources.memory_mib);
+  }
+  return sizes;
 }
 
 Task<> LocalNode::stop_starting() {
@@ -177,8 +189,8 @@ Task<LocalNode::Hosted> LocalNode::start_saved(SandboxSpec& spec, SnapshotOrigin
 Task<LocalNode::Hosted> LocalNode::start_for_owner(VmPlan plan, Hosted hosted, const SandboxSpec& spec,
                                                    std::string names) {
   std::optional<Hosted> started;
-  co_await starts_.run(async::keep_result(
-      start_with_retry(std::move(plan), std::move(hosted), spec, std::move(names)), started));
+  co_await starts_.run(spare_jails_.during(async::keep_result(
+      start_with_retry(std::move(plan), std::move(hosted), spec, std::move(names)), started)));
   co_return async::take_result(started);
 }
 

@@ -19,24 +19,29 @@ struct NodeOptions {
   Duration capacity_wait = 10s;
 };
 
-class LocalNode final : public Node {
+class LocalNode final : public Host {
  public:
   LocalNode(const Hypervisor& hypervisor, Storage& storage, const NodeOptions& options,
             GuestSetup guest_setup, EgressSetup egress_setup);
 
   Task<std::set<SandboxId>> adopt(std::vector<Claim> claims, std::set<SnapshotId> snapshots) override;
-  Task<> require_ready() override;
-  Task<> keep_warm(Blueprint blueprint) override;
+  // Throws, with the cause, if no sandbox could be started however long it waited.
+  Task<> require_ready();
+  // Prepares the blueprint, and keeps a pool of its VMs in place of the last one's.
+  Task<> keep_warm(Blueprint blueprint);
   Task<> prepare(Blueprint blueprint, Output output) override;
-  Task<> pool_only(std::set<Digest> disks) override;
+  // Ends the pools of every other disk.
+  Task<> pool_only(std::set<Digest> disks);
   Task<Started> create(SandboxSpec spec, Epoch epoch) override;
   Task<> capture(SandboxId id, CaptureSpec spec, Epoch epoch) override;
   Task<std::vector<EgressRecord>> conform(Holding holding, Epoch epoch) override;
-  Task<> discard(SnapshotId id) override { return snapshots_.discard(std::move(id)); }
+  // Nothing that came from it is harmed. One that the node lacks is no error.
+  Task<> discard(SnapshotId id) { return snapshots_.discard(std::move(id)); }
   Task<> set_egress(SandboxId id, EgressSpec egress, Epoch epoch) override;
   Task<std::vector<EgressRecord>> egress_log(SandboxId id, std::int64_t after_sequence) override;
   Task<std::vector<Decision>> decisions() override;
-  Task<std::uint64_t> bytes_stored(Belongings belongings) override;
+  // Without what they share with a template's cached snapshot.
+  Task<std::uint64_t> bytes_stored(Belongings belongings);
   Task<std::string> ending(SandboxId id, VmId vm) override;
   Task<std::unique_ptr<async::Stream>> open(SandboxId id) override;
 
@@ -44,6 +49,11 @@ class LocalNode final : public Node {
   // nobody's sandbox, and ends with the work, or when the server stops.
   Task<> with_passing_vm(BootFiles files, Resources resources, EgressSpec egress,
                          std::function<Task<>(Vm&)> work);
+  [[nodiscard]] const Hypervisor& hypervisor() const { return hypervisor_; }
+  [[nodiscard]] std::uint64_t total_mib() const { return capacity_.total_mib(); }
+  [[nodiscard]] std::map<Blueprint, size_t> pooled() const { return pools_.ready(); }
+  // For each sandbox that has a VM, that VM's memory.
+  [[nodiscard]] std::vector<std::uint32_t> tenant_sizes() const;
   [[nodiscard]] const GuestSetup& guest_setup() const { return guest_setup_; }
 
   // Ends the pools and the passing VMs, and fails whoever waits for room.

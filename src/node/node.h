@@ -42,6 +42,7 @@ struct EgressSpec {
   // Whose its decisions are. A build's have no sandbox, and those of the node's own VMs no tenant.
   std::optional<TenantId> tenant;
   std::optional<SandboxId> sandbox;
+  std::optional<KeyId> creator;
 };
 
 struct Decision {
@@ -50,6 +51,7 @@ struct Decision {
   EgressRecord record;
   // Those just before it that the gateway had no room for.
   std::uint64_t lost = 0;
+  std::optional<KeyId> creator;
 };
 
 // What one tenant has on a node.
@@ -128,40 +130,35 @@ class Node {
   Node& operator=(const Node&) = delete;
   virtual ~Node() = default;
 
-  // The first call. It removes every other VM and snapshot, and returns the sandboxes whose VMM has gone.
-  // Their disks can still be captured. The rest may be in any state, until conform().
-  virtual Task<std::set<SandboxId>> adopt(std::vector<Claim> claims, std::set<SnapshotId> snapshots) = 0;
-
-  // Throws, with the cause, if no sandbox could be started however long it waited.
-  virtual Task<> require_ready() = 0;
-  // Makes sure that the blueprint's snapshot exists, then keeps a pool of its VMs.
-  virtual Task<> keep_warm(Blueprint blueprint) = 0;
-  // Only the first. What the start command prints goes to `output`, if it has to be run.
+  // Makes sure that the blueprint's snapshot exists. What the start command prints goes to `output`, if it
+  // has to be run.
   virtual Task<> prepare(Blueprint blueprint, std::function<void(std::string_view)> output) = 0;
-  // Ends the pools of every other disk.
-  virtual Task<> pool_only(std::set<Digest> disks) = 0;
 
-  // Starts a VM, which on return is usable and has a durable disk. On failure nothing of it is left. If the
-  // sandbox has one already, that one is paused.
+  // Starts a VM, which on return is usable and has a durable disk. On failure nothing of it is left, unless
+  // that is Fault::unavailable. If the sandbox has one already, that one is paused.
   virtual Task<Started> create(SandboxSpec spec, Epoch epoch) = 0;
   virtual Task<> capture(SandboxId id, CaptureSpec spec, Epoch epoch) = 0;
   // Pauses or resumes that VM, and frees the sandbox's others. If that was its last, this is its egress log.
   virtual Task<std::vector<EgressRecord>> conform(Holding holding, Epoch epoch) = 0;
-  // Nothing that came from it is harmed. One that the node lacks is no error.
-  virtual Task<> discard(SnapshotId id) = 0;
 
   // On return no flow is open that it denies.
   virtual Task<> set_egress(SandboxId id, EgressSpec egress, Epoch epoch) = 0;
   virtual Task<std::vector<EgressRecord>> egress_log(SandboxId id, std::int64_t after_sequence) = 0;
-  // Waits for the next ones, of all its gateways. For one caller.
-  virtual Task<std::vector<Decision>> decisions() = 0;
-  // Without what they share with a template's cached snapshot.
-  virtual Task<std::uint64_t> bytes_stored(Belongings belongings) = 0;
-  // Waits for that VM to end, and says why it did.
-  virtual Task<std::string> ending(SandboxId id, VmId vm) = 0;
 
   // A connection to the sandbox's agent, for one GuestCall. It is cut when the VM ends or is left paused.
   virtual Task<std::unique_ptr<async::Stream>> open(SandboxId id) = 0;
+};
+
+// A node, from within its own process.
+class Host : public Node {
+ public:
+  // The first call. It removes every other VM and snapshot, and returns the sandboxes whose VMM has gone.
+  // Their disks can still be captured. The rest may be in any state, until conform().
+  virtual Task<std::set<SandboxId>> adopt(std::vector<Claim> claims, std::set<SnapshotId> snapshots) = 0;
+  // Waits for that VM to end, and says why it did.
+  virtual Task<std::string> ending(SandboxId id, VmId vm) = 0;
+  // Waits for the next ones, of all its gateways. For one caller.
+  virtual Task<std::vector<Decision>> decisions() = 0;
 };
 
 }  // namespace airlock::node

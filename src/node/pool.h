@@ -21,6 +21,7 @@ class Pool {
        std::shared_ptr<const CachedSnapshot> snapshot, PoolSize size);
 
   [[nodiscard]] const Blueprint& blueprint() const { return blueprint_; }
+  [[nodiscard]] size_t ready() const { return ready_.size(); }
   std::optional<Taken> take();
 
   // Ends its VMs, and makes no more.

@@ -10,9 +10,21 @@ constexpr std::ptrdiff_t kMaxPassingPools = 4;
 
 }  // namespace
 
-void Pools::keep(const Blueprint& blueprint, std::shared_ptr<const CachedSnapshot> snapshot) {
-  lasting_ = std::make_shared<Pool>(hypervisor_, capacity_, blueprint, setup_, std::move(snapshot),
-                                    PoolSize(size_, growth_, blueprint.resources.memory_mib));
+Task<> Pools::keep(Blueprint blueprint, std::shared_ptr<const CachedSnapshot> snapshot) {
+  if (closed_) co_return;
+  const auto former = std::exchange(
+      lasting_, std::make_shared<Pool>(hypervisor_, capacity_, blueprint, setup_, std::move(snapshot),
+                                       PoolSize(size_, growth_, blueprint.resources.memory_mib)));
+  if (former) co_await former->close();
+}
+
+std::map<Blueprint, size_t> Pools::ready() const {
+  std::map<Blueprint, size_t> counts;
+  if (lasting_) counts[lasting_->blueprint()] = lasting_->ready();
+  for (const auto& [blueprint, demand] : demands_) {
+    if (demand.pool) counts.emplace(blueprint, demand.pool->ready());
+  }
+  return counts;
 }
 
 void Pools::note_miss(const Blueprint& blueprint, std::shared_ptr<const CachedSnapshot> snapshot) {

@@ -17,9 +17,10 @@ class Pools {
         setup_(setup),
         size_(size) {}
 
-  void keep(const Blueprint& blueprint, std::shared_ptr<const CachedSnapshot> snapshot);
+  Task<> keep(Blueprint blueprint, std::shared_ptr<const CachedSnapshot> snapshot);
   // After a create that no pool could serve.
   void note_miss(const Blueprint& blueprint, std::shared_ptr<const CachedSnapshot> snapshot);
+  [[nodiscard]] std::map<Blueprint, size_t> ready() const;
   std::optional<Pool::Taken> take(const Blueprint& blueprint);
 
   // Of those that come and go.

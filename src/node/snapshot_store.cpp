@@ -11,7 +11,7 @@
 namespace airlock::node {
 namespace {
 
-constexpr const char* kManifest = "manifest.json";
+using stored::kManifest;
 
 Error damaged(const SnapshotOrigin& origin, std::string_view file, std::string_view how) {
   const bool disk_may_do = file != kManifest && file != stored::kDisk && file != stored::kTemplate;

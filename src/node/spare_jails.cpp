@@ -1,10 +1,12 @@
 #include "node/spare_jails.h"
 
+#include "base/guard.h"
+
 namespace airlock::node {
 namespace {
 
-// Or a jail would be made beside the restore that took the last one.
-constexpr Duration kReplacementDelay = 100ms;
+// For the first command of the sandbox that took the last one.
+constexpr Duration kReplacementDelay = 1s;
 
 }  // namespace
 
@@ -33,6 +35,15 @@ std::shared_ptr<Vm> SpareJails::take() {
   return nullptr;
 }
 
+Task<> SpareJails::during(Task<> start) {
+  ++starts_;
+  const Guard ended([this] {
+    --starts_;
+    changed_.notify_all();
+  });
+  co_await std::move(start);
+}
+
 Task<> SpareJails::close() {
   wanted_ = 0;
   changed_.notify_all();
@@ -45,7 +56,9 @@ Task<> SpareJails::maintain() {
   while (!closing()) {
     if (ready_.size() >= wanted_) {
       co_await changed_.wait();
-      if (!closing()) co_await async::sleep(kReplacementDelay);
+      const auto urgent = [&] { return closing() || (ready_.empty() && wanted_ > 1); };
+      co_await changed_.until([&] { return starts_ == 0 || urgent(); });
+      co_await async::race(async::sleep(kReplacementDelay), changed_.until(urgent));
     } else if (const auto error = co_await async::attempt(add())) {
       spdlog::warn("cannot make a spare jail: {}", error->what());
       co_await async::race(async::sleep(5s), changed_.until(closing));

@@ -16,6 +16,8 @@ class SpareJails {
   void keep_filled();
   // Null if none is ready.
   std::shared_ptr<Vm> take();
+  // No spare is replaced during this, unless the last has gone: it would compete with the start.
+  Task<> during(Task<> start);
   // Ends them, and makes no more.
   Task<> close();
 
@@ -27,6 +29,7 @@ class SpareJails {
   size_t wanted_;
   std::deque<std::shared_ptr<Vm>> ready_;
   async::Condition changed_;
+  size_t starts_ = 0;
   bool maintaining_ = false;
 };
 

@@ -12,7 +12,7 @@
 
 namespace airlock::node {
 
-// The files of a snapshot. A template's cached one has the first four and the last, and its memory is flat.
+// The files of a snapshot. A template's cached one has the first four and `names`, and its memory is flat.
 namespace stored {
 inline constexpr const char* kTemplate = "template";
 inline constexpr const char* kDisk = "disk";
@@ -23,6 +23,8 @@ inline constexpr const char* kMemory = "memory";
 inline constexpr const char* kBase = "base";
 inline constexpr const char* kPages = "pages";
 inline constexpr const char* kNames = "names";
+// Only a sandbox's has this.
+inline constexpr const char* kManifest = "manifest.json";
 }  // namespace stored
 
 struct BootFiles {

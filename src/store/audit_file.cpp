@@ -24,41 +24,51 @@ AuditRecord audit_record_from(const Row& row) {
 
 }  // namespace
 
-AuditFile::AuditFile(const fs::path& path) : sqlite_(path) { migrate_audit(sqlite_); }
+std::vector<Statement> statements_to_append(const std::vector<AuditSubject>& subjects,
+                                            const std::vector<AuditRecord>& records) {
+  std::vector<Statement> statements;
+  statements.reserve(subjects.size() + records.size());
+  for (const AuditSubject& each : subjects) {
+    statements.push_back(upsert_statement("subjects", {{"tenant", each.tenant.str()},
+                                                       {"id", each.id.str()},
+                                                       {"metadata", each.metadata},
+                                                       {"ended", stored(each.ended)}}));
+  }
+  for (const AuditRecord& each : records) {
+    statements.push_back(
+        {R"(INSERT INTO records (time, tenant, tenant_name, key, key_name, request, sandbox, action, error, details)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?))",
+         {stored(each.time), each.tenant.str(), each.tenant_name, stored(each.key), each.key_name,
+          each.request, stored(each.sandbox), each.action, each.error, each.details}});
+  }
+  return statements;
+}
+
+AuditFile::AuditFile(std::string location) : connections_(std::move(location), 2, migrate_audit) {}
 
 Task<> AuditFile::append(const std::vector<AuditSubject>& subjects, const std::vector<AuditRecord>& records) {
-  const auto write = [&] {
-    for (const AuditSubject& each : subjects) {
-      upsert(sqlite_, "subjects",
-             {{"tenant", each.tenant.str()},
-              {"id", each.id.str()},
-              {"metadata", each.metadata},
-              {"ended", stored(each.ended)}});
-    }
-    for (const AuditRecord& each : records) {
-      sqlite_.execute(
-          R"(INSERT INTO records (time, tenant, tenant_name, key, key_name, request, sandbox, action, error, details)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?))",
-          {stored(each.time), each.tenant.str(), each.tenant_name, stored(each.key), each.key_name,
-           each.request, stored(each.sandbox), each.action, each.error, each.details});
-    }
-  };
-  co_await thread_.run([&] { sqlite_.transaction(write); });
+  co_await connections_.run([&](Sql& sql) {
+    std::vector<Statement> statements = statements_to_append(subjects, records);
+    // Or a later sequence could show before an earlier one, which a reader would then pass over.
+    if (sql.engine() == Engine::postgres)
+      statements.insert(statements.begin(), {"SELECT pg_advisory_xact_lock(hashtextextended('audit', 0))"});
+    sql.together(statements, Flush::now);
+  });
 }
 
 Task<std::vector<AuditRecord>> AuditFile::read(AuditQuery query) {
   // A caller can name another tenant's sandbox, so the tenant is part of the join.
-  std::string sql = R"(SELECT records.*, metadata FROM records
+  std::string text = R"(SELECT records.*, metadata FROM records
                        LEFT JOIN subjects ON subjects.id = sandbox AND subjects.tenant = records.tenant WHERE sequence > ?)";
   std::vector<Value> values = {query.after};
   const auto require = [&](const char* column, const std::string& value) {
-    sql += fmt::format(" AND {} = ?", column);
+    text += fmt::format(" AND {} = ?", column);
     values.emplace_back(value);
   };
   if (query.tenant) require("records.tenant", query.tenant->str());
   if (query.sandbox) require("sandbox", query.sandbox->str());
   if (query.action) require("action", *query.action);
-  sql += " ORDER BY sequence LIMIT ?";
+  text += " ORDER BY sequence LIMIT ?";
   values.emplace_back(query.limit);
   std::vector<AuditRecord> found;
   size_t bytes = 0;
@@ -67,14 +77,14 @@ Task<std::vector<AuditRecord>> AuditFile::read(AuditQuery query) {
     const AuditRecord& record = found.emplace_back(audit_record_from(row));
     bytes += record.metadata.size() + record.details.size();
   };
-  co_await thread_.run([&] { sqlite_.query(sql, values, add); });
+  co_await connections_.run([&](Sql& sql) { sql.query(text, values, add); });
   co_return found;
 }
 
-Task<std::int64_t> AuditFile::number(std::string sql, std::vector<Value> values) {
+Task<std::int64_t> AuditFile::number(std::string query, std::vector<Value> values) {
   std::int64_t found = 0;
-  co_await thread_.run(
-      [&] { sqlite_.query(sql, values, [&](const Row& row) { found = row.integer("sequence"); }); });
+  co_await connections_.run(
+      [&](Sql& sql) { sql.query(query, values, [&](const Row& row) { found = row.integer("sequence"); }); });
   co_return found;
 }
 
@@ -84,17 +94,17 @@ Task<std::int64_t> AuditFile::last_sequence() {
 
 Task<> AuditFile::erase_before(Time time) {
   // In small steps, between which new records get their turn.
-  const auto erase_some = [&] {
-    return sqlite_.execute(
+  const auto erase_some = [&](Sql& sql) {
+    return sql.execute(
         "DELETE FROM records WHERE sequence IN (SELECT sequence FROM records ORDER BY sequence LIMIT 5000) "
         "AND time < ?",
         {stored(time)});
   };
-  while (co_await thread_.run(erase_some) > 0) {
+  while (co_await connections_.run(erase_some) > 0) {
   }
-  co_await thread_.run([&] {
-    sqlite_.execute(
-        "DELETE FROM subjects WHERE ended AND NOT EXISTS (SELECT 1 FROM records WHERE sandbox = "
+  co_await connections_.run([&](Sql& sql) {
+    sql.execute(
+        "DELETE FROM subjects WHERE ended = 1 AND NOT EXISTS (SELECT 1 FROM records WHERE sandbox = "
         "subjects.id)");
   });
 }
@@ -104,7 +114,8 @@ Task<std::int64_t> AuditFile::exported(std::string destination) {
 }
 
 Task<> AuditFile::set_exported(std::string destination, std::int64_t sequence) {
-  co_await thread_.run([&] { upsert(sqlite_, "exports", {{"id", destination}, {"sequence", sequence}}); });
+  co_await connections_.run(
+      [&](Sql& sql) { upsert(sql, "exports", {{"id", destination}, {"sequence", sequence}}); });
 }
 
 }  // namespace airlock::store

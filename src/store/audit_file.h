@@ -1,10 +1,9 @@
-// The audit log on disk. It has a file and a thread of its own, so that a flood of records never holds up a
-// sandbox's operation.
+// The audit log on disk. It has connections of its own, and with SQLite a file too, so that a flood of
+// records never holds up a sandbox's operation.
 #pragma once
 
-#include "async/task.h"
+#include "store/connections.h"
 #include "store/records.h"
-#include "store/sqlite.h"
 
 namespace airlock::store {
 
@@ -44,14 +43,19 @@ struct AuditQuery {
   std::int64_t limit = 100;
 };
 
+std::vector<Statement> statements_to_append(const std::vector<AuditSubject>& subjects,
+                                            const std::vector<AuditRecord>& records);
+
 class AuditFile {
  public:
   // Opens and migrates it, which blocks.
-  explicit AuditFile(const fs::path& path);
+  explicit AuditFile(std::string location);
 
   Task<> append(const std::vector<AuditSubject>& subjects, const std::vector<AuditRecord>& records);
   // It stops short of the limit once it has some megabytes.
   Task<std::vector<AuditRecord>> read(AuditQuery query);
+  // Other replicas write to it too.
+  [[nodiscard]] bool is_shared() const { return connections_.engine() == Engine::postgres; }
   Task<std::int64_t> last_sequence();
   Task<> erase_before(Time time);
 
@@ -60,10 +64,9 @@ class AuditFile {
   Task<> set_exported(std::string destination, std::int64_t sequence);
 
  private:
-  Task<std::int64_t> number(std::string sql, std::vector<Value> values);
+  Task<std::int64_t> number(std::string query, std::vector<Value> values);
 
-  Sqlite sqlite_;
-  async::Workers thread_{1};
+  Connections connections_;
 };
 
 }  // namespace airlock::store

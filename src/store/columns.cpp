@@ -40,22 +40,27 @@ Resources resources_in(const Row& row) {
   return {size("cpus"), size("memory_mib"), size("disk_mib")};
 }
 
-int upsert(Sqlite& sqlite, std::string_view table,
-           const std::vector<std::pair<std::string_view, Value>>& columns, std::string_view condition) {
-  std::vector<std::string_view> names;
-  std::vector<std::string> updates;
+Statement upsert_statement(std::string_view table, Columns columns, std::string_view condition) {
+  std::string names;
+  std::string marks;
+  std::string updates;
   std::vector<Value> values;
-  for (const auto& [name, value] : columns) {
-    names.push_back(name);
-    values.push_back(value);
+  for (auto& [name, value] : columns) {
+    names.append(names.empty() ? "" : ", ").append(name);
+    marks.append(marks.empty() ? "?" : ", ?");
+    values.push_back(std::move(value));
     // Setting a key, even to itself, has SQLite check every row that refers to it.
-    if (name != "id") updates.push_back(fmt::format("{0} = excluded.{0}", name));
+    if (name != "id")
+      updates.append(updates.empty() ? "" : ", ").append(name).append(" = excluded.").append(name);
   }
-  return sqlite.execute(
-      fmt::format("INSERT INTO {} ({}) VALUES ({}) ON CONFLICT (id) DO UPDATE SET {} WHERE {}", table,
-                  fmt::join(names, ", "), fmt::join(std::string(names.size(), '?'), ", "),
-                  fmt::join(updates, ", "), condition),
-      values);
+  return {fmt::format("INSERT INTO {} ({}) VALUES ({}) ON CONFLICT (id) DO UPDATE SET {} WHERE {}", table,
+                      names, marks, updates, condition),
+          std::move(values)};
+}
+
+int upsert(Sql& sql, std::string_view table, Columns columns, std::string_view condition) {
+  const Statement statement = upsert_statement(table, std::move(columns), condition);
+  return sql.execute(statement.sql, statement.values);
 }
 
 }  // namespace airlock::store

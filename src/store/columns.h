@@ -4,7 +4,7 @@
 #include <boost/json.hpp>
 
 #include "store/records.h"
-#include "store/sqlite.h"
+#include "store/sql.h"
 
 namespace airlock::store {
 
@@ -24,9 +24,34 @@ Time time_in(const Row& row, std::string_view column);
 Variables variables_in(const Row& row, std::string_view column);
 Resources resources_in(const Row& row);
 
-// Adds a row, or overwrites the one with its id if the condition holds. Returns the number that it changed.
-int upsert(Sqlite& sqlite, std::string_view table,
-           const std::vector<std::pair<std::string_view, Value>>& columns,
-           std::string_view condition = "TRUE");
+// For Sql::among().
+template <class Kind>
+Value stored_list(const std::set<Id<Kind>>& ids) {
+  boost::json::array list;
+  for (const Id<Kind>& id : ids) list.emplace_back(id.str());
+  return serialize(list);
+}
+
+// From the column `id`, without nulls.
+template <class Id>
+std::set<Id> ids_from(Sql& sql, const std::string& query, const std::vector<Value>& values) {
+  std::set<Id> ids;
+  sql.query(query, values, [&](const Row& row) {
+    if (const auto id = Id::parse(row.text("id"))) ids.insert(*id);
+  });
+  return ids;
+}
+
+template <class Item>
+std::optional<Item> first_of(std::vector<Item> items) {
+  return items.empty() ? std::nullopt : std::optional(std::move(items.front()));
+}
+
+using Columns = std::vector<std::pair<std::string_view, Value>>;
+
+// Adds a row, or overwrites the one with its id if the condition holds.
+Statement upsert_statement(std::string_view table, Columns columns, std::string_view condition = "TRUE");
+// Returns the number of rows that it changed.
+int upsert(Sql& sql, std::string_view table, Columns columns, std::string_view condition = "TRUE");
 
 }  // namespace airlock::store

@@ -1,11 +1,10 @@
-// The records, in SQLite. A call that changes them returns once the change is on disk.
+// The records, in SQLite or PostgreSQL. A call that changes them returns once the change is on disk.
 #pragma once
 
 #include <set>
 
-#include "async/task.h"
+#include "store/group_commit.h"
 #include "store/records.h"
-#include "store/sqlite.h"
 
 namespace airlock::store {
 
@@ -14,8 +13,12 @@ enum class DiskUsers : bool { templates, any };
 
 class Database {
  public:
-  // Opens and migrates it, which blocks.
-  explicit Database(const fs::path& path);
+  // Opens and migrates it, which blocks. What a replica writes is marked as in its keeping.
+  explicit Database(std::string location, std::optional<ReplicaId> keeper = {});
+
+  Connections& connections() { return connections_; }
+  Task<std::optional<std::string>> find_setting(std::string name);
+  Task<> put_setting(std::string name, std::string value);
 
   // Adds it if there is none of that name.
   Task<NodeId> node_named(std::string name);
@@ -40,6 +43,8 @@ class Database {
   Task<std::optional<Errand>> find_errand(TenantId tenant, OperationId id);
   // What a request with an idempotency key was answered.
   Task<> put_reply(TenantId tenant, Digest id, std::string sealed);
+  // Unless there is one. Returns the one that then stands.
+  Task<std::string> add_reply(TenantId tenant, Digest id, std::string sealed);
   Task<std::optional<std::string>> find_reply(TenantId tenant, Digest id);
   Task<> erase_reply(Digest id);
   Task<> erase_errands_and_replies_before(Time time);
@@ -56,28 +61,46 @@ class Database {
   // One that is ready takes its tags in the same transaction.
   Task<> save_build(Build build, std::string log_json = "[]");
   Task<std::optional<Build>> find_build(TenantId tenant, BuildId id);
+  // The tag may also be the id of a build that has one.
+  Task<std::optional<Build>> find_tagged_build(TenantId tenant, std::string name_or_id, std::string tag);
   Task<std::string> find_build_log(TenantId tenant, BuildId id);
   Task<> put_tags(Build build, std::vector<std::string> tags);
   Task<> erase_tags(TemplateId id, std::vector<std::string> tags);
-  Task<> fail_interrupted_builds();
   // And the templates that then have none.
   Task<> erase_untagged_builds_before(Time time);
   // Of every tenant.
   Task<std::set<Digest>> disks_in_use(DiskUsers users);
 
-  // Writes the sandbox and its latest operation together. Refuses an epoch below the one on record.
+  // Writes the sandbox and its latest operation together. Throws Fault::conflict for an epoch below the one
+  // on record, and for a sandbox that is no longer in this replica's keeping.
   Task<> save(Sandbox sandbox, Operation operation);
+  // Before it gets a VM on its node. `check`, if there is one, is shown what its tenant's other sandboxes
+  // hold, and may throw.
+  Task<> note_start(Sandbox sandbox, std::function<void(const Held&)> check);
+  Task<Held> held_by(TenantId tenant);
   Task<std::optional<Sandbox>> find_sandbox(TenantId tenant, SandboxId id);
   Task<std::vector<Sandbox>> list_sandboxes(TenantId tenant, SandboxQuery query);
   // Of those that have ended, in order.
   Task<std::vector<Operation>> latest_operations(TenantId tenant, SandboxId sandbox, std::int64_t limit);
   // Those of every tenant that are neither deleted nor failed.
   Task<std::vector<Sandbox>> unfinished_sandboxes(NodeId node);
-  // After a crash: a create that was under way is forgotten, a deletion is done, and any other operation has
-  // failed. An errand has succeeded if its sandbox is as it was to be.
-  Task<> close_interrupted(NodeId node);
+  Task<std::vector<Sandbox>> sandboxes_with_vm_on(NodeId node);
+  // Those of them that have a VM on that node, or may be getting one.
+  Task<std::set<SandboxId>> belonging_on(NodeId node, std::set<SandboxId> candidates);
+  // For what an earlier server left, or replicas that have gone: a create that was under way is forgotten, a
+  // deletion is done, and any other operation has failed, as has a build. An errand has succeeded if its
+  // sandbox is as it was to be. In a cluster, those replicas' sandboxes fall due.
+  Task<> close_interrupted();
   Task<> erase_sandbox(SandboxId id);
   Task<> erase_sandboxes_ended_before(Time time);
+
+  // Empty if no replica keeps it, and unset if there is nothing to keep.
+  Task<std::optional<std::string>> find_keeper(SandboxId id);
+  // Unless another replica keeps it.
+  Task<std::optional<Sandbox>> take_sandbox(SandboxId id);
+  Task<> release_sandbox(Sandbox sandbox, std::optional<Time> due);
+  // Those that no replica keeps, and that one has to.
+  Task<std::vector<SandboxId>> due_sandboxes(std::int64_t limit);
 
   // These return the ids of snapshots, which all but the last have taken off the record.
   //
@@ -104,11 +127,14 @@ class Database {
  private:
   Task<std::vector<StoredSecret>> select_secrets(std::string condition, std::vector<Value> values);
   Task<std::vector<Template>> select_templates(std::string condition, std::vector<Value> values);
-  Task<std::vector<Sandbox>> select_sandboxes(std::string condition, std::vector<Value> values);
   Task<> change(std::string sql, std::vector<Value> values);
+  // Other changes get their turn in between.
+  Task<> erase_in_steps(std::string table, std::string condition, Time time);
 
-  Sqlite sqlite_;
-  async::Workers thread_{1};
+  Connections connections_;
+  GroupCommit saves_{connections_};
+  // Empty on one host.
+  std::string keeper_;
 };
 
 }  // namespace airlock::store

@@ -5,8 +5,8 @@
 namespace airlock::store {
 
 Task<> Database::put_errand(Errand errand) {
-  co_await thread_.run([&] {
-    upsert(sqlite_, "errands",
+  co_await connections_.run([&](Sql& sql) {
+    upsert(sql, "errands",
            {{"tenant", errand.tenant.str()},
             {"id", errand.id.str()},
             {"sandbox", errand.sandbox.str()},
@@ -15,7 +15,8 @@ Task<> Database::put_errand(Errand errand) {
             {"created_at", stored(errand.created_at)},
             {"ended_at", errand.ended_at ? stored(*errand.ended_at) : nullptr},
             {"error_code", errand.error_code},
-            {"error", errand.error}});
+            {"error", errand.error},
+            {"keeper", keeper_}});
   });
 }
 
@@ -32,24 +33,33 @@ Task<std::optional<Errand>> Database::find_errand(TenantId tenant, OperationId i
                    row.text("error_code"),
                    row.text("error")};
   };
-  co_await thread_.run([&] {
-    sqlite_.query("SELECT * FROM errands WHERE tenant = ? AND id = ?", {tenant.str(), id.str()}, keep);
+  co_await connections_.run([&](Sql& sql) {
+    sql.query("SELECT * FROM errands WHERE tenant = ? AND id = ?", {tenant.str(), id.str()}, keep);
   });
   co_return found;
 }
 
 Task<> Database::put_reply(TenantId tenant, Digest id, std::string sealed) {
-  co_await thread_.run([&] {
-    upsert(sqlite_, "replies",
+  co_await connections_.run([&](Sql& sql) {
+    upsert(sql, "replies",
            {{"tenant", tenant.str()}, {"id", id.str()}, {"created_at", stored(now())}, {"sealed", sealed}});
   });
 }
 
+Task<std::string> Database::add_reply(TenantId tenant, Digest id, std::string sealed) {
+  const auto standing = co_await connections_.select(
+      R"(INSERT INTO replies (tenant, id, created_at, sealed) VALUES (?, ?, ?, ?)
+         ON CONFLICT (id) DO UPDATE SET sealed = replies.sealed RETURNING sealed)",
+      {tenant.str(), id.str(), stored(now()), std::move(sealed)},
+      [](const Row& row) { return row.text("sealed"); });
+  co_return standing.at(0);
+}
+
 Task<std::optional<std::string>> Database::find_reply(TenantId tenant, Digest id) {
   std::optional<std::string> found;
-  co_await thread_.run([&] {
-    sqlite_.query("SELECT sealed FROM replies WHERE tenant = ? AND id = ?", {tenant.str(), id.str()},
-                  [&](const Row& row) { found = row.text("sealed"); });
+  co_await connections_.run([&](Sql& sql) {
+    sql.query("SELECT sealed FROM replies WHERE tenant = ? AND id = ?", {tenant.str(), id.str()},
+              [&](const Row& row) { found = row.text("sealed"); });
   });
   co_return found;
 }
@@ -57,8 +67,8 @@ Task<std::optional<std::string>> Database::find_reply(TenantId tenant, Digest id
 Task<> Database::erase_reply(Digest id) { co_await change("DELETE FROM replies WHERE id = ?", {id.str()}); }
 
 Task<> Database::erase_errands_and_replies_before(Time time) {
-  co_await change("DELETE FROM errands WHERE ended_at < ?", {stored(time)});
-  co_await change("DELETE FROM replies WHERE created_at < ?", {stored(time)});
+  co_await erase_in_steps("errands", "ended_at < ?", time);
+  co_await erase_in_steps("replies", "created_at < ?", time);
 }
 
 }  // namespace airlock::store

@@ -180,6 +180,12 @@ struct Sandbox {
   std::optional<KeyId> created_by;
   Time created_at;
   Time updated_at;
+  // If it is set, it runs only on nodes of that region.
+  std::string region;
+  // In a cluster, what it returns from if its node is lost. While it has this, `has_memory` is about it.
+  std::optional<SnapshotId> fallback;
+  // Its node may hold a VM of this size that `vm` does not name.
+  std::int64_t starting_mib = 0;
 
   [[nodiscard]] bool ended() const { return state >= State::deleting; }
 };
@@ -203,6 +209,15 @@ struct Snapshot {
   Time created_at;
   // Its tenant's name, which is filled in when it is read.
   std::string team;
+  // That of its sandbox, and of any that comes from it.
+  std::string region;
+};
+
+// What a tenant's sandboxes count for against its quota.
+struct Held {
+  std::int64_t sandboxes = 0;
+  std::int64_t memory_mib = 0;
+  std::int64_t creates_in_a_minute = 0;
 };
 
 // Newest first.

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "store/sqlite.h"
+#include "store/sql.h"
 
 namespace airlock::store {
 
 // Applies the migrations that the database lacks. Refuses one that a later release has written.
-void migrate(Sqlite& database);
-void migrate_audit(Sqlite& database);
+void migrate(Sql& database);
+void migrate_audit(Sql& database);
 
 }  // namespace airlock::store

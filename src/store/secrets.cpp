@@ -23,27 +23,28 @@ StoredSecret secret_from(const Row& row) {
 
 Task<> Database::put_secret(StoredSecret record) {
   const StoredSecret& s = record;
-  co_await change(
-      R"(INSERT OR REPLACE INTO secrets (tenant, id, name, version, sealed_value, hosts, metadata, created_at, updated_at)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?))",
-      {s.tenant.str(), s.id.str(), s.name, s.version, s.sealed_value, serialize(json::value_from(s.hosts)),
-       stored(s.metadata), stored(s.created_at), stored(s.updated_at)});
-}
-
-Task<std::vector<StoredSecret>> Database::select_secrets(std::string condition, std::vector<Value> values) {
-  co_return co_await thread_.run([&] {
-    std::vector<StoredSecret> found;
-    sqlite_.query("SELECT * FROM secrets WHERE " + condition, values,
-                  [&](const Row& row) { found.push_back(secret_from(row)); });
-    return found;
+  co_await connections_.run([&](Sql& sql) {
+    upsert(sql, "secrets",
+           {{"tenant", s.tenant.str()},
+            {"id", s.id.str()},
+            {"name", s.name},
+            {"version", s.version},
+            {"sealed_value", s.sealed_value},
+            {"hosts", serialize(json::value_from(s.hosts))},
+            {"metadata", stored(s.metadata)},
+            {"created_at", stored(s.created_at)},
+            {"updated_at", stored(s.updated_at)}});
   });
 }
 
+Task<std::vector<StoredSecret>> Database::select_secrets(std::string condition, std::vector<Value> values) {
+  return connections_.select("SELECT * FROM secrets WHERE " + std::move(condition), std::move(values),
+                             secret_from);
+}
+
 Task<std::optional<StoredSecret>> Database::find_secret(TenantId tenant, std::string name_or_id) {
-  auto found =
-      co_await select_secrets("tenant = ? AND ? IN (name, 'sec_' || id)", {tenant.str(), name_or_id});
-  if (found.empty()) co_return std::nullopt;
-  co_return std::move(found.front());
+  co_return first_of(
+      co_await select_secrets("tenant = ? AND ? IN (name, 'sec_' || id)", {tenant.str(), name_or_id}));
 }
 
 Task<std::vector<StoredSecret>> Database::list_secrets(TenantId tenant, std::string after_name,
@@ -57,15 +58,17 @@ Task<> Database::erase_secret(TenantId tenant, SecretId id) {
 }
 
 Task<> Database::put_egress_log(TenantId tenant, SandboxId sandbox, std::string records_json) {
-  co_await change("INSERT OR REPLACE INTO egress_logs (tenant, sandbox, records) VALUES (?, ?, ?)",
-                  {tenant.str(), sandbox.str(), std::move(records_json)});
+  co_await change(
+      "INSERT INTO egress_logs (tenant, sandbox, records) VALUES (?, ?, ?) ON CONFLICT (sandbox) DO UPDATE "
+      "SET records = excluded.records",
+      {tenant.str(), sandbox.str(), std::move(records_json)});
 }
 
 Task<std::string> Database::find_egress_log(TenantId tenant, SandboxId sandbox) {
-  co_return co_await thread_.run([&] {
+  co_return co_await connections_.run([&](Sql& sql) {
     std::string records = "[]";
-    sqlite_.query("SELECT records FROM egress_logs WHERE tenant = ? AND sandbox = ?",
-                  {tenant.str(), sandbox.str()}, [&](const Row& row) { records = row.text("records"); });
+    sql.query("SELECT records FROM egress_logs WHERE tenant = ? AND sandbox = ?",
+              {tenant.str(), sandbox.str()}, [&](const Row& row) { records = row.text("records"); });
     return records;
   });
 }

@@ -20,11 +20,12 @@ Snapshot snapshot_from(const Row& row) {
           .resources = resources_in(row),
           .env = variables_in(row, "env"),
           .created_at = time_in(row, "created_at"),
-          .team = row.text("team")};
+          .team = row.text("team"),
+          .region = row.text("region")};
 }
 
-void write_snapshot(Sqlite& sqlite, const Snapshot& s) {
-  upsert(sqlite, "snapshots",
+void write_snapshot(Sql& sql, const Snapshot& s) {
+  upsert(sql, "snapshots",
          {{"tenant", s.tenant.str()},
           {"id", s.id.str()},
           {"node", s.node.str()},
@@ -40,76 +41,80 @@ void write_snapshot(Sqlite& sqlite, const Snapshot& s) {
           {"memory_mib", s.resources.memory_mib},
           {"disk_mib", s.resources.disk_mib},
           {"env", stored(s.env)},
-          {"created_at", stored(s.created_at)}});
+          {"created_at", stored(s.created_at)},
+          {"region", s.region}});
 }
 
-std::vector<SnapshotId> snapshot_ids(Sqlite& sqlite, const std::string& sql,
-                                     const std::vector<Value>& values) {
+std::vector<SnapshotId> snapshot_ids(Sql& sql, const std::string& text, const std::vector<Value>& values) {
   std::vector<SnapshotId> ids;
-  sqlite.query(sql, values, [&](const Row& row) { ids.push_back(SnapshotId::from(row.text("id"))); });
+  sql.query(text, values, [&](const Row& row) { ids.push_back(SnapshotId::from(row.text("id"))); });
   return ids;
 }
 
-std::vector<SnapshotId> erase_where(Sqlite& sqlite, const std::string& condition,
+std::vector<SnapshotId> erase_where(Sql& sql, const std::string& condition,
                                     const std::vector<Value>& values) {
-  return snapshot_ids(sqlite, "DELETE FROM snapshots WHERE " + condition + " RETURNING id", values);
+  return snapshot_ids(sql, "DELETE FROM snapshots WHERE " + condition + " RETURNING id", values);
 }
 
 }  // namespace
 
 Task<std::vector<SnapshotId>> Database::put_snapshot(Snapshot record, std::int64_t rolling_kept) {
   std::vector<SnapshotId> displaced;
-  co_await thread_.run([&] {
-    sqlite_.transaction([&] {
-      sqlite_.query("SELECT template_id FROM snapshots WHERE tenant = ? AND name = ? AND name != '' LIMIT 1",
+  co_await connections_.run([&](Sql& sql) {
+    sql.transaction(
+        [&] {
+          sql.query("SELECT template_id FROM snapshots WHERE tenant = ? AND name = ? AND name != '' LIMIT 1",
                     {record.tenant.str(), record.name},
                     [&](const Row& row) { record.template_id = TemplateId::from(row.text("template_id")); });
-      displaced =
-          record.rolling
-              ? erase_where(sqlite_,
-                            R"(id IN (SELECT id FROM snapshots WHERE sandbox = ? AND rolling
-                                              ORDER BY created_at DESC LIMIT -1 OFFSET ?))",
-                            {record.sandbox.str(), rolling_kept - 1})
-              : erase_where(sqlite_, "template_id = ? AND tag = ?", {record.template_id.str(), record.tag});
-      write_snapshot(sqlite_, record);
-    });
+          // Never itself, which a second try would find.
+          displaced =
+              record.rolling
+                  ? erase_where(
+                        sql, R"(id IN (SELECT id FROM snapshots WHERE sandbox = ? AND rolling = 1 AND id != ?
+                                              ORDER BY created_at DESC LIMIT 1000 OFFSET ?))",
+                        {record.sandbox.str(), record.id.str(), rolling_kept - 1})
+                  : erase_where(sql, "template_id = ? AND tag = ? AND id != ?",
+                                {record.template_id.str(), record.tag, record.id.str()});
+          write_snapshot(sql, record);
+        },
+        "snapshots of " + record.tenant.str());
   });
   co_return displaced;
 }
 
 Task<std::vector<SnapshotId>> Database::erase_snapshots(TenantId tenant, std::string name_or_template_id) {
-  co_return co_await thread_.run([&] {
-    return erase_where(sqlite_, "tenant = ?1 AND (name = ?2 OR template_id = ?2)",
+  co_return co_await connections_.run([&](Sql& sql) {
+    return erase_where(sql, "tenant = ?1 AND (name = ?2 OR template_id = ?2)",
                        {tenant.str(), name_or_template_id});
   });
 }
 
 Task<std::vector<SnapshotId>> Database::erase_snapshot(TenantId tenant, SnapshotId id) {
-  co_return co_await thread_.run(
-      [&] { return erase_where(sqlite_, "tenant = ? AND id = ?", {tenant.str(), id.str()}); });
+  co_return co_await connections_.run(
+      [&](Sql& sql) { return erase_where(sql, "tenant = ? AND id = ?", {tenant.str(), id.str()}); });
 }
 
 Task<std::vector<SnapshotId>> Database::erase_orphaned_rolling_snapshots() {
-  co_return co_await thread_.run([&] {
+  co_return co_await connections_.run([&](Sql& sql) {
     return erase_where(
-        sqlite_,
-        R"(rolling AND NOT EXISTS (SELECT 1 FROM sandboxes WHERE sandboxes.id = snapshots.sandbox
+        sql,
+        R"(rolling = 1 AND NOT EXISTS (SELECT 1 FROM sandboxes WHERE sandboxes.id = snapshots.sandbox
                                                   AND state NOT IN ('deleting', 'deleted')))",
         {});
   });
 }
 
 Task<std::vector<SnapshotId>> Database::snapshots_on(NodeId node) {
-  co_return co_await thread_.run(
-      [&] { return snapshot_ids(sqlite_, "SELECT id FROM snapshots WHERE node = ?", {node.str()}); });
+  co_return co_await connections_.run(
+      [&](Sql& sql) { return snapshot_ids(sql, "SELECT id FROM snapshots WHERE node = ?", {node.str()}); });
 }
 
 Task<std::vector<Snapshot>> Database::list_snapshots(TenantId tenant, SnapshotQuery query) {
-  std::string sql =
+  std::string text =
       "SELECT *, (SELECT name FROM tenants WHERE id = tenant) AS team FROM snapshots WHERE tenant = ?";
   std::vector<Value> values = {tenant.str()};
   const auto require = [&](const std::string& clause, std::initializer_list<Value> its_values) {
-    sql += " AND " + clause;
+    text += " AND " + clause;
     values.insert(values.end(), its_values);
   };
   if (query.id) require("id = ?", {query.id->str()});
@@ -118,11 +123,11 @@ Task<std::vector<Snapshot>> Database::list_snapshots(TenantId tenant, SnapshotQu
   if (query.tag) require("tag = ?", {*query.tag});
   if (query.cursor)
     require("(created_at, id) < (?, ?)", {stored(query.cursor->first), query.cursor->second.str()});
-  sql += " ORDER BY created_at DESC, id DESC LIMIT ?";
+  text += " ORDER BY created_at DESC, id DESC LIMIT ?";
   values.emplace_back(query.limit);
-  co_return co_await thread_.run([&] {
+  co_return co_await connections_.run([&](Sql& sql) {
     std::vector<Snapshot> found;
-    sqlite_.query(sql, values, [&](const Row& row) { found.push_back(snapshot_from(row)); });
+    sql.query(text, values, [&](const Row& row) { found.push_back(snapshot_from(row)); });
     return found;
   });
 }

@@ -19,25 +19,34 @@ int bind_value(sqlite3_stmt* statement, int index, const Value& value) {
   return sqlite3_bind_null(statement, index);
 }
 
-}  // namespace
+class SqliteRow final : public Row {
+ public:
+  explicit SqliteRow(sqlite3_stmt* statement) : statement_(statement) {}
 
-int Row::index_of(std::string_view column) const {
-  for (int index = 0; index < sqlite3_column_count(statement_); ++index) {
-    if (column == sqlite3_column_name(statement_, index)) return index;
+  [[nodiscard]] std::int64_t integer(std::string_view column) const override {
+    return sqlite3_column_int64(statement_, index_of(column));
   }
-  throw Error(Fault::internal, "a query has no column " + std::string(column));
-}
 
-std::int64_t Row::integer(std::string_view column) const {
-  return sqlite3_column_int64(statement_, index_of(column));
-}
+  [[nodiscard]] std::string text(std::string_view column) const override {
+    const int index = index_of(column);
+    const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, index));
+    return bytes == nullptr
+               ? ""
+               : std::string(bytes, static_cast<size_t>(sqlite3_column_bytes(statement_, index)));
+  }
 
-std::string Row::text(std::string_view column) const {
-  const int index = index_of(column);
-  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, index));
-  return bytes == nullptr ? ""
-                          : std::string(bytes, static_cast<size_t>(sqlite3_column_bytes(statement_, index)));
-}
+ private:
+  [[nodiscard]] int index_of(std::string_view column) const {
+    for (int index = 0; index < sqlite3_column_count(statement_); ++index) {
+      if (column == sqlite3_column_name(statement_, index)) return index;
+    }
+    throw Error(Fault::internal, "a query has no column " + std::string(column));
+  }
+
+  sqlite3_stmt* statement_;
+};
+
+}  // namespace
 
 void Sqlite::Closer::operator()(sqlite3* database) const { sqlite3_close(database); }
 
@@ -59,7 +68,12 @@ void Sqlite::require(int result) const {
   if (result == SQLITE_FULL || (result == SQLITE_IOERR && sqlite3_system_errno(database_.get()) == ENOSPC)) {
     throw Error(Fault::no_space, "the host's disk is full: the database cannot be written");
   }
-  throw Error(Fault::internal, std::string("database: ") + sqlite3_errmsg(database_.get()));
+  const int cause = sqlite3_extended_errcode(database_.get());
+  const Fault fault = cause == SQLITE_CONSTRAINT_UNIQUE || cause == SQLITE_CONSTRAINT_PRIMARYKEY
+                          ? Fault::already_exists
+                      : cause == SQLITE_CONSTRAINT_FOREIGNKEY ? Fault::not_found
+                                                              : Fault::internal;
+  throw Error(fault, std::string("database: ") + sqlite3_errmsg(database_.get()));
 }
 
 void Sqlite::script(const std::string& sql) {
@@ -76,8 +90,7 @@ sqlite3_stmt* Sqlite::prepared(const std::string& sql) {
   return statement.get();
 }
 
-void Sqlite::query(const std::string& sql, const std::vector<Value>& values,
-                   const std::function<void(const Row&)>& visit) {
+int Sqlite::query(const std::string& sql, const std::vector<Value>& values, const Visit& visit) {
   sqlite3_stmt* statement = prepared(sql);
   const Guard reset([&] {
     sqlite3_reset(statement);
@@ -85,32 +98,43 @@ void Sqlite::query(const std::string& sql, const std::vector<Value>& values,
   });
   for (int index = 1; const Value& value : values) require(bind_value(statement, index++, value));
   int result = 0;
-  while ((result = sqlite3_step(statement)) == SQLITE_ROW) visit(Row(statement));
+  while ((result = sqlite3_step(statement)) == SQLITE_ROW) visit(SqliteRow(statement));
   require(result);
-}
-
-int Sqlite::execute(const std::string& sql, const std::vector<Value>& values) {
-  query(sql, values, [](const Row&) {});
   return sqlite3_changes(database_.get());
 }
 
-void Sqlite::transaction(const std::function<void()>& changes) {
-  execute("BEGIN IMMEDIATE");
-  Guard roll_back([&] { sqlite3_exec(database_.get(), "ROLLBACK", nullptr, nullptr, nullptr); });
-  changes();
-  execute("COMMIT");
-  roll_back.dismiss();
-}
-
-void Sqlite::transaction(Flush flush, const std::function<void()>& changes) {
-  if (flush == Flush::now) return transaction(changes);
-  script("PRAGMA synchronous = NORMAL");
+std::vector<int> Sqlite::together(std::span<const Statement> statements, Flush flush) {
+  if (flush == Flush::later) script("PRAGMA synchronous = NORMAL");
   const Guard restore([&] {
     // Or later changes would be acknowledged unflushed.
-    if (sqlite3_exec(database_.get(), "PRAGMA synchronous = FULL", nullptr, nullptr, nullptr) != SQLITE_OK)
+    if (flush == Flush::later &&
+        sqlite3_exec(database_.get(), "PRAGMA synchronous = FULL", nullptr, nullptr, nullptr) != SQLITE_OK)
       std::abort();
   });
-  transaction(changes);
+  std::vector<int> changed;
+  transaction([&] {
+    for (const auto& [sql, values] : statements) changed.push_back(execute(sql, values));
+  });
+  return changed;
+}
+
+void Sqlite::dump(const std::string& table, const std::function<void(Statement)>& visit) {
+  const std::string everything = "SELECT * FROM " + table;
+  sqlite3_stmt* statement = prepared(everything);
+  std::vector<std::string> columns(static_cast<size_t>(sqlite3_column_count(statement)));
+  for (int index = 0; std::string & column : columns) column = sqlite3_column_name(statement, index++);
+  const std::string insert = fmt::format("INSERT INTO {} ({}) VALUES ({})", table, fmt::join(columns, ", "),
+                                         fmt::join(std::string(columns.size(), '?'), ", "));
+  query(everything, {}, [&](const Row& row) {
+    std::vector<Value> values;
+    for (int index = 0; const std::string& column : columns) {
+      const int type = sqlite3_column_type(statement, index++);
+      values.push_back(type == SQLITE_NULL      ? Value()
+                       : type == SQLITE_INTEGER ? Value(row.integer(column))
+                                                : Value(row.text(column)));
+    }
+    visit({insert, std::move(values)});
+  });
 }
 
 }  // namespace airlock::store

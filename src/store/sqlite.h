@@ -1,51 +1,28 @@
-// A thin layer on SQLite, for one thread. Values are always bound, never spliced into a statement.
+// Sql, on a file.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <memory>
-#include <variant>
-#include <vector>
 
 #include "base/fd.h"
+#include "store/sql.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
 
 namespace airlock::store {
 
-using Value = std::variant<std::nullptr_t, std::int64_t, std::string>;
-
-class Row {
- public:
-  explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
-
-  [[nodiscard]] std::int64_t integer(std::string_view column) const;
-  [[nodiscard]] std::string text(std::string_view column) const;
-
- private:
-  [[nodiscard]] int index_of(std::string_view column) const;
-
-  sqlite3_stmt* statement_;
-};
-
-// A change that is flushed later survives a crash of the process, but maybe not one of the host.
-enum class Flush : bool { now, later };
-
-class Sqlite {
+class Sqlite final : public Sql {
  public:
   explicit Sqlite(const fs::path& path);
 
-  // Any number of statements, without values.
-  void script(const std::string& sql);
-  // Returns the number of rows that it changed.
-  int execute(const std::string& sql, const std::vector<Value>& values = {});
-  void query(const std::string& sql, const std::vector<Value>& values,
-             const std::function<void(const Row&)>& visit);
+  [[nodiscard]] Engine engine() const override { return Engine::sqlite; }
+  void script(const std::string& sql) override;
+  int query(const std::string& sql, const std::vector<Value>& values, const Visit& visit) override;
+  std::vector<int> together(std::span<const Statement> statements, Flush flush) override;
 
-  // When it returns, the changes are on disk. If it throws, there are none.
-  void transaction(const std::function<void()>& changes);
-  void transaction(Flush flush, const std::function<void()>& changes);
+  // For each row of the table, the statement that would insert it.
+  void dump(const std::string& table, const std::function<void(Statement)>& visit);
 
  private:
   struct Closer {

@@ -9,6 +9,10 @@ namespace json = boost::json;
 
 constexpr std::array<std::string_view, 4> kStatusNames = {"waiting", "building", "ready", "error"};
 
+constexpr const char* kSelectBuilds = R"(
+  SELECT builds.tenant, builds.id, template_id, tags, status, cpus, memory_mib, disk_mib, disk, profile, failure,
+         failed_step, builds.created_at, name FROM templates JOIN builds ON template_id = templates.id WHERE )";
+
 Build build_from(const Row& row) {
   return {.tenant = TenantId::from(row.text("tenant")),
           .id = BuildId::from(row.text("id")),
@@ -25,9 +29,10 @@ Build build_from(const Row& row) {
           .created_at = time_in(row, "created_at")};
 }
 
-void point_tag(Sqlite& sqlite, const Build& build, const std::string& tag) {
-  sqlite.execute(
-      "INSERT OR REPLACE INTO tags (tenant, template_id, tag, build, created_at) VALUES (?, ?, ?, ?, ?)",
+void point_tag(Sql& sql, const Build& build, const std::string& tag) {
+  sql.execute(
+      R"(INSERT INTO tags (tenant, template_id, tag, build, created_at) VALUES (?, ?, ?, ?, ?)
+         ON CONFLICT (template_id, tag) DO UPDATE SET build = excluded.build, created_at = excluded.created_at)",
       {build.tenant.str(), build.template_id.str(), tag, build.id.str(), stored(now())});
 }
 
@@ -36,41 +41,40 @@ void point_tag(Sqlite& sqlite, const Build& build, const std::string& tag) {
 std::string_view name_of(BuildStatus status) { return kStatusNames.at(static_cast<size_t>(status)); }
 
 Task<TemplateId> Database::template_named(TenantId tenant, std::string name) {
-  co_await change("INSERT OR IGNORE INTO templates (tenant, id, name, created_at) VALUES (?, ?, ?, ?)",
-                  {tenant.str(), random_id_text(), name, stored(now())});
+  co_await change(
+      "INSERT INTO templates (tenant, id, name, created_at) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+      {tenant.str(), random_id_text(), name, stored(now())});
   const auto found = co_await find_template(tenant, name);
   if (!found) throw Error(Fault::conflict, "the template " + in_quotes(name) + " has just been deleted");
   co_return found->id;
 }
 
 Task<std::vector<Template>> Database::select_templates(std::string condition, std::vector<Value> values) {
-  co_return co_await thread_.run([&] {
+  co_return co_await connections_.run([&](Sql& sql) {
     std::vector<Template> found;
-    sqlite_.query(R"(SELECT *, (SELECT name FROM tenants WHERE id = tenant) AS team,
+    sql.query(R"(SELECT *, (SELECT name FROM tenants WHERE id = tenant) AS team,
                        (SELECT count(*) FROM builds WHERE template_id = templates.id) AS builds
                      FROM templates WHERE )" +
-                      condition + " ORDER BY name",
-                  values, [&](const Row& row) {
-                    found.push_back({TenantId::from(row.text("tenant")), TemplateId::from(row.text("id")),
-                                     row.text("name"), row.text("team"), time_in(row, "created_at"),
-                                     row.integer("builds"), row.integer("is_public") != 0});
-                  });
+                  condition + " ORDER BY name",
+              values, [&](const Row& row) {
+                found.push_back({TenantId::from(row.text("tenant")), TemplateId::from(row.text("id")),
+                                 row.text("name"), row.text("team"), time_in(row, "created_at"),
+                                 row.integer("builds"), row.integer("is_public") != 0});
+              });
     for (Template& each : found) {
-      sqlite_.query("SELECT * FROM tags WHERE template_id = ? ORDER BY tag", {each.id.str()},
-                    [&](const Row& row) {
-                      each.tags.push_back(
-                          {row.text("tag"), BuildId::from(row.text("build")), time_in(row, "created_at")});
-                    });
+      sql.query("SELECT * FROM tags WHERE template_id = ? ORDER BY tag", {each.id.str()},
+                [&](const Row& row) {
+                  each.tags.push_back(
+                      {row.text("tag"), BuildId::from(row.text("build")), time_in(row, "created_at")});
+                });
     }
     return found;
   });
 }
 
 Task<std::optional<Template>> Database::find_template(TenantId tenant, std::string name_or_id) {
-  auto found =
-      co_await select_templates("tenant = ?1 AND (name = ?2 OR id = ?2)", {tenant.str(), name_or_id});
-  if (found.empty()) co_return std::nullopt;
-  co_return std::move(found.front());
+  co_return first_of(
+      co_await select_templates("tenant = ?1 AND (name = ?2 OR id = ?2)", {tenant.str(), name_or_id}));
 }
 
 Task<std::vector<Template>> Database::list_templates(TenantId tenant) {
@@ -78,10 +82,9 @@ Task<std::vector<Template>> Database::list_templates(TenantId tenant) {
 }
 
 Task<std::optional<Template>> Database::find_public_template(std::string team, std::string name_or_id) {
-  auto found =
-      co_await select_templates("is_public AND (id = ?2 OR (team = ?1 AND name = ?2))", {team, name_or_id});
-  if (found.empty()) co_return std::nullopt;
-  co_return std::move(found.front());
+  co_return first_of(co_await select_templates(
+      "is_public = 1 AND (id = ?2 OR (tenant = (SELECT id FROM tenants WHERE name = ?1) AND name = ?2))",
+      {team, name_or_id}));
 }
 
 Task<> Database::set_public(TenantId tenant, TemplateId id, bool is_public) {
@@ -94,14 +97,14 @@ Task<> Database::erase_template(TenantId tenant, TemplateId id) {
 }
 
 Task<> Database::save_build(Build build, std::string log_json) {
-  co_await thread_.run([&] {
-    sqlite_.transaction([&] {
+  co_await connections_.run([&](Sql& sql) {
+    sql.transaction([&] {
       bool exists = false;
-      sqlite_.query("SELECT 1 FROM templates WHERE id = ?", {build.template_id.str()},
-                    [&](const Row&) { exists = true; });
+      sql.query("SELECT 1 FROM templates WHERE id = ?", {build.template_id.str()},
+                [&](const Row&) { exists = true; });
       if (!exists)
         throw Error(Fault::not_found, "the template " + in_quotes(build.name) + " has been deleted");
-      upsert(sqlite_, "builds",
+      upsert(sql, "builds",
              {{"tenant", build.tenant.str()},
               {"id", build.id.str()},
               {"template_id", build.template_id.str()},
@@ -115,52 +118,50 @@ Task<> Database::save_build(Build build, std::string log_json) {
               {"failure", build.failure},
               {"failed_step", build.failed_step},
               {"created_at", stored(build.created_at)},
-              {"log", log_json}});
+              {"log", log_json},
+              {"keeper", keeper_}});
       if (build.status != BuildStatus::ready) return;
-      for (const std::string& tag : build.tags) point_tag(sqlite_, build, tag);
+      for (const std::string& tag : build.tags) point_tag(sql, build, tag);
     });
   });
 }
 
 Task<std::optional<Build>> Database::find_build(TenantId tenant, BuildId id) {
-  co_return co_await thread_.run([&] {
-    std::optional<Build> found;
-    sqlite_.query(
-        R"(SELECT tenant, id, template_id, tags, status, cpus, memory_mib, disk_mib, disk, profile, failure,
-                       failed_step, created_at, (SELECT name FROM templates WHERE id = template_id) AS name
-                     FROM builds WHERE tenant = ? AND id = ?)",
-        {tenant.str(), id.str()}, [&](const Row& row) { found = build_from(row); });
-    return found;
-  });
+  co_return first_of(
+      co_await connections_.select(kSelectBuilds + std::string("builds.tenant = ? AND builds.id = ?"),
+                                   {tenant.str(), id.str()}, build_from));
+}
+
+Task<std::optional<Build>> Database::find_tagged_build(TenantId tenant, std::string name_or_id,
+                                                       std::string tag) {
+  co_return first_of(co_await connections_.select(
+      kSelectBuilds + std::string(R"(templates.tenant = ?1 AND (name = ?2 OR templates.id = ?2)
+          AND EXISTS (SELECT 1 FROM tags WHERE build = builds.id AND (tag = ?3 OR build = ?4)))"),
+      {tenant.str(), std::move(name_or_id), tag, uuid_digits_of(tag)}, build_from));
 }
 
 Task<std::string> Database::find_build_log(TenantId tenant, BuildId id) {
-  co_return co_await thread_.run([&] {
+  co_return co_await connections_.run([&](Sql& sql) {
     std::string log = "[]";
-    sqlite_.query("SELECT log FROM builds WHERE tenant = ? AND id = ?", {tenant.str(), id.str()},
-                  [&](const Row& row) { log = row.text("log"); });
+    sql.query("SELECT log FROM builds WHERE tenant = ? AND id = ?", {tenant.str(), id.str()},
+              [&](const Row& row) { log = row.text("log"); });
     return log;
   });
 }
 
 Task<> Database::put_tags(Build build, std::vector<std::string> tags) {
-  co_await thread_.run([&] {
-    sqlite_.transaction([&] {
-      for (const std::string& tag : tags) point_tag(sqlite_, build, tag);
+  co_await connections_.run([&](Sql& sql) {
+    sql.transaction([&] {
+      for (const std::string& tag : tags) point_tag(sql, build, tag);
     });
   });
 }
 
 Task<> Database::erase_tags(TemplateId id, std::vector<std::string> tags) {
-  co_await change("DELETE FROM tags WHERE template_id = ? AND tag IN (SELECT value FROM json_each(?))",
-                  {id.str(), serialize(json::value_from(tags))});
-}
-
-Task<> Database::fail_interrupted_builds() {
-  return change(
-      "UPDATE builds SET status = 'error', failure = 'the server stopped during the build' WHERE status = "
-      "'building'",
-      {});
+  co_await connections_.run([&](Sql& sql) {
+    sql.execute("DELETE FROM tags WHERE template_id = ? AND " + sql.among("tag"),
+                {id.str(), serialize(json::value_from(tags))});
+  });
 }
 
 Task<> Database::erase_untagged_builds_before(Time time) {
@@ -173,14 +174,14 @@ Task<> Database::erase_untagged_builds_before(Time time) {
 }
 
 Task<std::set<Digest>> Database::disks_in_use(DiskUsers users) {
-  std::string sql = "SELECT disk FROM builds WHERE id IN (SELECT build FROM tags)";
+  std::string text = "SELECT disk FROM builds WHERE id IN (SELECT build FROM tags)";
   if (users == DiskUsers::any)
-    sql +=
+    text +=
         " UNION SELECT disk FROM snapshots UNION SELECT disk FROM sandboxes WHERE state NOT IN ('deleted', "
         "'failed')";
-  co_return co_await thread_.run([&] {
+  co_return co_await connections_.run([&](Sql& sql) {
     std::set<Digest> disks;
-    sqlite_.query(sql, {}, [&](const Row& row) { disks.insert(Digest::from(row.text("disk"))); });
+    sql.query(text, {}, [&](const Row& row) { disks.insert(Digest::from(row.text("disk"))); });
     return disks;
   });
 }

@@ -3,18 +3,33 @@
 #include "store/database.h"
 
 namespace airlock::store {
+namespace {
+
+// Replicas keep tenants and keys in memory, and learn from that setting when to read them again.
+void change_directory(Sql& sql, const std::function<void()>& change) {
+  sql.transaction(
+      [&] {
+        change();
+        upsert(sql, "settings", {{"id", "directory"}, {"value", random_id_text()}});
+      },
+      "directory");
+}
+
+}  // namespace
 
 Task<> Database::put_tenant(Tenant tenant) {
   boost::json::object quota;
   for (const auto& [name, field] : kQuotaFields) {
     if (const auto limit = tenant.quota.*field) quota[name] = *limit;
   }
-  co_await thread_.run([&] {
-    upsert(sqlite_, "tenants",
-           {{"id", tenant.id.str()},
-            {"name", tenant.name},
-            {"quota", serialize(quota)},
-            {"created_at", stored(tenant.created_at)}});
+  co_await connections_.run([&](Sql& sql) {
+    change_directory(sql, [&] {
+      upsert(sql, "tenants",
+             {{"id", tenant.id.str()},
+              {"name", tenant.name},
+              {"quota", serialize(quota)},
+              {"created_at", stored(tenant.created_at)}});
+    });
   });
 }
 
@@ -28,60 +43,61 @@ Task<std::vector<Tenant>> Database::list_tenants() {
     }
     found.push_back(std::move(tenant));
   };
-  co_await thread_.run([&] { sqlite_.query("SELECT * FROM tenants", {}, add); });
+  co_await connections_.run([&](Sql& sql) { sql.query("SELECT * FROM tenants", {}, add); });
   co_return found;
 }
 
 Task<> Database::erase_tenant(TenantId tenant) {
-  const auto require_none = [&](const char* table, const char* condition) {
-    sqlite_.query(
-        fmt::format("SELECT count(*) AS n FROM {} WHERE tenant = ? AND {} HAVING n > 0", table, condition),
-        {tenant.str()}, [&](const Row& row) {
-          throw Error(Fault::conflict, fmt::format("the tenant still has {} ({}); delete them first", table,
-                                                   row.integer("n")));
-        });
-  };
-  co_await thread_.run([&] {
-    sqlite_.transaction([&] {
+  co_await connections_.run([&](Sql& sql) {
+    const auto require_none = [&](const char* table, const char* condition) {
+      sql.query(fmt::format("SELECT count(*) AS n FROM {} WHERE tenant = ? AND {}", table, condition),
+                {tenant.str()}, [&](const Row& row) {
+                  if (const std::int64_t count = row.integer("n"); count > 0)
+                    throw Error(Fault::conflict,
+                                fmt::format("the tenant still has {} ({}); delete them first", table, count));
+                });
+    };
+    change_directory(sql, [&] {
       require_none("sandboxes", "state NOT IN ('deleted', 'failed')");
       require_none("snapshots", "TRUE");
       require_none("templates", "name != 'base' AND id IN (SELECT template_id FROM tags)");
       require_none("secrets", "TRUE");
       for (const char* table : {"sandboxes", "templates", "errands", "replies", "api_keys"})
-        sqlite_.execute(fmt::format("DELETE FROM {} WHERE tenant = ?", table), {tenant.str()});
-      sqlite_.execute("DELETE FROM tenants WHERE id = ?", {tenant.str()});
+        sql.execute(fmt::format("DELETE FROM {} WHERE tenant = ?", table), {tenant.str()});
+      sql.execute("DELETE FROM tenants WHERE id = ?", {tenant.str()});
     });
   });
 }
 
 Task<Database::Stored> Database::stored_by(TenantId tenant) {
-  Stored found;
-  const auto collect = [&]<class Kind>(std::set<Id<Kind>>& ids, const char* sql) {
-    sqlite_.query(sql, {tenant.str()}, [&](const Row& row) {
-      if (const auto id = Id<Kind>::parse(row.text("id"))) ids.insert(*id);
-    });
-  };
-  co_await thread_.run([&] {
-    collect(found.disks,
-            "SELECT disk AS id FROM builds WHERE tenant = ? AND builds.id IN (SELECT build FROM tags)");
-    collect(
-        found.snapshots,
-        "SELECT id FROM snapshots WHERE tenant = ?1 UNION SELECT snapshot FROM sandboxes WHERE tenant = ?1");
-    collect(found.vms, "SELECT vm AS id FROM sandboxes WHERE tenant = ?");
+  co_return co_await connections_.run([&](Sql& sql) {
+    return Stored{
+        ids_from<Digest>(
+            sql, "SELECT disk AS id FROM builds WHERE tenant = ? AND builds.id IN (SELECT build FROM tags)",
+            {tenant.str()}),
+        ids_from<SnapshotId>(
+            sql,
+            "SELECT id FROM snapshots WHERE tenant = ?1 UNION SELECT coalesce(snapshot, fallback) FROM "
+            "sandboxes WHERE tenant = ?1 AND state IN ('running', 'paused', 'suspended')",
+            {tenant.str()}),
+        ids_from<VmId>(sql,
+                       "SELECT vm AS id FROM sandboxes WHERE tenant = ? AND state IN ('running', 'paused')",
+                       {tenant.str()})};
   });
-  co_return found;
 }
 
 Task<> Database::put_key(Key key) {
-  co_await thread_.run([&] {
-    upsert(sqlite_, "api_keys",
-           {{"tenant", key.tenant.str()},
-            {"id", key.id.str()},
-            {"digest", key.digest.str()},
-            {"name", key.name},
-            {"role", std::string(name_of(key.role))},
-            {"is_hosts", stored(key.is_hosts)},
-            {"created_at", stored(key.created_at)}});
+  co_await connections_.run([&](Sql& sql) {
+    change_directory(sql, [&] {
+      upsert(sql, "api_keys",
+             {{"tenant", key.tenant.str()},
+              {"id", key.id.str()},
+              {"digest", key.digest.str()},
+              {"name", key.name},
+              {"role", std::string(name_of(key.role))},
+              {"is_hosts", stored(key.is_hosts)},
+              {"created_at", stored(key.created_at)}});
+    });
   });
 }
 
@@ -93,10 +109,14 @@ Task<std::vector<Key>> Database::list_keys() {
                      row.text("role") == "admin" ? Role::admin : Role::member, row.integer("is_hosts") != 0,
                      time_in(row, "created_at")});
   };
-  co_await thread_.run([&] { sqlite_.query("SELECT * FROM api_keys", {}, add); });
+  co_await connections_.run([&](Sql& sql) { sql.query("SELECT * FROM api_keys", {}, add); });
   co_return found;
 }
 
-Task<> Database::erase_key(KeyId id) { co_await change("DELETE FROM api_keys WHERE id = ?", {id.str()}); }
+Task<> Database::erase_key(KeyId id) {
+  co_await connections_.run([&](Sql& sql) {
+    change_directory(sql, [&] { sql.execute("DELETE FROM api_keys WHERE id = ?", {id.str()}); });
+  });
+}
 
 }  // namespace airlock::store

@@ -55,23 +55,29 @@ std::string sign(const Subject& subject, X509* issuer, EVP_PKEY* issuer_key) {
   return pem_of(certificate);
 }
 
+std::string private_pem_of(EVP_PKEY* key) {
+  const Owned<BIO> output(BIO_new(BIO_s_mem()));
+  require(PEM_write_bio_PrivateKey(output.get(), key, nullptr, nullptr, 0, nullptr, nullptr) == 1,
+          "write a key");
+  return drain(output.get());
+}
+
 Secret generate_authority(const std::string& title, const std::string& name_constraints) {
   const Owned<EVP_PKEY> key = generate_key();
-  const Owned<BIO> output(BIO_new(BIO_s_mem()));
-  require(PEM_write_bio_PrivateKey(output.get(), key.get(), nullptr, nullptr, 0, nullptr, nullptr) == 1,
-          "write a key");
   Subject subject{title + " " + random_id_text(),
                   key.get(),
                   7300,
                   {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
                    {NID_key_usage, "critical,keyCertSign,cRLSign"}}};
   if (!name_constraints.empty()) subject.extensions.emplace_back(NID_name_constraints, name_constraints);
-  return Secret(drain(output.get()) + sign(subject, nullptr, key.get()));
+  return Secret(private_pem_of(key.get()) + sign(subject, nullptr, key.get()));
 }
 
 }  // namespace
 
 Secret Authority::generate() { return generate_authority("Airlock gateway CA", ""); }
+
+Secret Authority::generate_for_cluster() { return generate_authority("Airlock cluster CA", ""); }
 
 Secret Authority::generate_for_domain(const std::string& domain) {
   return generate_authority("Airlock server CA",
@@ -103,6 +109,18 @@ std::string Authority::issue(const std::string& host, std::string_view public_ke
                 {NID_ext_key_usage, "serverAuth"},
                 {NID_subject_alt_name, (address ? "IP:" : "DNS:") + host}}},
               certificate_.get(), key_.get());
+}
+
+Secret Authority::issue_identity(const std::string& name) const {
+  const Owned<EVP_PKEY> key = generate_key();
+  const Subject subject{name,
+                        key.get(),
+                        3650,
+                        {{NID_basic_constraints, "critical,CA:FALSE"},
+                         {NID_key_usage, "critical,digitalSignature"},
+                         {NID_ext_key_usage, "serverAuth,clientAuth"},
+                         {NID_subject_alt_name, "DNS:" + name}}};
+  return Secret(private_pem_of(key.get()) + sign(subject, certificate_.get(), key_.get()));
 }
 
 }  // namespace airlock::tls

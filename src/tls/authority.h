@@ -12,6 +12,8 @@ class Authority {
   static Secret generate();
   // Clients accept this one only for the domain, `localhost`, what is below either, and loopback addresses.
   static Secret generate_for_domain(const std::string& domain);
+  // For the members of a cluster.
+  static Secret generate_for_cluster();
 
   explicit Authority(const Secret& pem);
 
@@ -19,6 +21,8 @@ class Authority {
 
   // A server certificate for one host, which must be a valid name or address. Any thread may call this.
   [[nodiscard]] std::string issue(const std::string& host, std::string_view public_key_pem) const;
+  // A new key and its certificate, as PEM, for either end of a connection. It lasts for ten years.
+  [[nodiscard]] Secret issue_identity(const std::string& name) const;
 
  private:
   Owned<EVP_PKEY> key_;

@@ -52,6 +52,27 @@ std::optional<std::string> server_name_in_hello(SSL* ssl) {
   return well_formed ? std::string(bytes + kPreamble, bytes + size) : "";
 }
 
+void show_identity(SSL_CTX* context, std::string_view chain_pem, const Secret& key_pem) {
+  const Owned<X509> certificate = parse_certificate(chain_pem);
+  if (X509_cmp_current_time(X509_get0_notAfter(certificate.get())) < 0)
+    throw Error(Fault::invalid_argument, "the certificate has expired");
+  // Without a passphrase, OpenSSL would ask for one on the terminal.
+  std::string passphrase;
+  const Owned<EVP_PKEY> key(
+      PEM_read_bio_PrivateKey(reading(key_pem.reveal()).get(), nullptr, nullptr, passphrase.data()));
+  require(key != nullptr, "read a PEM key that has no passphrase");
+  require(SSL_CTX_use_cert_and_key(context, certificate.get(), key.get(), nullptr, 1) == 1,
+          "use them together");
+  const auto chain = parse_certificates(chain_pem);
+  for (const Owned<X509>& intermediate : std::span(chain).subspan(1))
+    require(SSL_CTX_add1_chain_cert(context, intermediate.get()) == 1, "use an intermediate certificate");
+}
+
+void trust_authorities(SSL_CTX* context, std::string_view pem) {
+  for (const Owned<X509>& certificate : parse_certificates(pem))
+    X509_STORE_add_cert(SSL_CTX_get_cert_store(context), certificate.get());
+}
+
 }  // namespace
 
 ServerContext::ServerContext(Offer offer) : context_(new_context(TLS_server_method())) {
@@ -61,20 +82,12 @@ ServerContext::ServerContext(Offer offer) : context_(new_context(TLS_server_meth
 }
 
 void ServerContext::use_identity(std::string_view chain_pem, const Secret& key_pem) {
-  const Owned<X509> certificate = parse_certificate(chain_pem);
-  if (X509_cmp_current_time(X509_get0_notAfter(certificate.get())) < 0)
-    throw Error(Fault::invalid_argument, "the certificate has expired");
-  // Without a passphrase, OpenSSL would ask for one on the terminal.
-  std::string passphrase;
-  const Owned<EVP_PKEY> key(
-      PEM_read_bio_PrivateKey(reading(key_pem.reveal()).get(), nullptr, nullptr, passphrase.data()));
-  require(key != nullptr, "read a PEM key that has no passphrase");
-  require(SSL_CTX_use_cert_and_key(context_.get(), certificate.get(), key.get(), nullptr, 1) == 1,
-          "use them together");
-  const auto chain = parse_certificates(chain_pem);
-  for (const Owned<X509>& intermediate : std::span(chain).subspan(1))
-    require(SSL_CTX_add1_chain_cert(context_.get(), intermediate.get()) == 1,
-            "use an intermediate certificate");
+  show_identity(context_.get(), chain_pem, key_pem);
+}
+
+void ServerContext::require_clients_of(std::string_view authority_pem) {
+  SSL_CTX_set_verify(context_.get(), SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+  trust_authorities(context_.get(), authority_pem);
 }
 
 bool ServerContext::is_certified_for(const std::string& host) const {
@@ -87,8 +100,14 @@ ClientContext::ClientContext(std::string_view extra_pem) : context_(new_context(
   SSL_CTX_set_verify(context_.get(), SSL_VERIFY_PEER, nullptr);
   // The directory and not the bundle: only the authority that a chain names is then read.
   require(SSL_CTX_load_verify_dir(context_.get(), "/etc/ssl/certs") == 1, "use the system's certificates");
-  for (const Owned<X509>& certificate : parse_certificates(extra_pem))
-    X509_STORE_add_cert(SSL_CTX_get_cert_store(context_.get()), certificate.get());
+  trust_authorities(context_.get(), extra_pem);
+}
+
+ClientContext::ClientContext(std::string_view authority_pem, const Secret& identity_pem)
+    : context_(new_context(TLS_client_method())) {
+  SSL_CTX_set_verify(context_.get(), SSL_VERIFY_PEER, nullptr);
+  trust_authorities(context_.get(), authority_pem);
+  show_identity(context_.get(), identity_pem.reveal(), identity_pem);
 }
 
 const BIO_METHOD* Stream::buffers() {
@@ -223,6 +242,12 @@ bool Stream::speaks_http2() const {
   unsigned size = 0;
   SSL_get0_alpn_selected(ssl_.get(), &name, &size);
   return std::string_view(reinterpret_cast<const char*>(name), size) == "h2";
+}
+
+bool Stream::peer_is(const std::string& name) const {
+  X509* certificate = SSL_get0_peer_certificate(ssl_.get());
+  return certificate != nullptr && SSL_get_verify_result(ssl_.get()) == X509_V_OK &&
+         X509_check_host(certificate, name.data(), name.size(), X509_CHECK_FLAG_NO_WILDCARDS, nullptr) == 1;
 }
 
 // It never writes, so that it can be cancelled. What OpenSSL wants to say goes out with the next write.

@@ -17,6 +17,8 @@ class ServerContext {
 
   // One certificate for every client, with its intermediates after it. Throws if it is not valid now.
   void use_identity(std::string_view chain_pem, const Secret& key_pem);
+  // A client must then show a certificate from that authority.
+  void require_clients_of(std::string_view authority_pem);
   [[nodiscard]] bool is_certified_for(const std::string& host) const;
 
   [[nodiscard]] std::string public_key() const { return public_key_pem(key_.get()); }
@@ -34,6 +36,8 @@ class ClientContext {
   // Trusts the system's authorities, and those in `extra_pem`.
   explicit ClientContext(std::string_view extra_pem);
   explicit ClientContext(TrustAnyone /*tag*/);
+  // Trusts that authority alone, and shows a certificate, which is in `identity_pem` with its key.
+  ClientContext(std::string_view authority_pem, const Secret& identity_pem);
 
  private:
   friend class Stream;
@@ -64,6 +68,8 @@ class Stream final : public async::Stream {
   Task<> connect(std::string host, Offer offer);
 
   [[nodiscard]] bool speaks_http2() const;
+  // The peer has shown a trusted certificate for that name.
+  [[nodiscard]] bool peer_is(const std::string& name) const;
 
   Task<size_t> read_some(std::span<char> buffer) override;
   Task<> write(std::string_view bytes) override;

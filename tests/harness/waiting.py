@@ -8,9 +8,9 @@ PATIENCE = 120 * SLOWDOWN
 CLOCK_TOLERANCE = 2 * SLOWDOWN
 
 
-def wait_until(condition, what):
+def wait_until(condition, what, patience=1):
     """Returns the condition's first true value."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + patience * PATIENCE
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
         time.sleep(0.05 * SLOWDOWN)

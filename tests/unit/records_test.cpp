@@ -1,49 +1,12 @@
+#include "tests/unit/records.h"
+
 #include "control/keys.h"
 #include "control/lifecycle.h"
-#include "control/tenants.h"
-#include "tests/unit/support.h"
 
 namespace airlock::control {
 namespace {
 
-using store::Sandbox;
-
 void unheard(const store::Operation& /*operation*/) {}
-
-class Records : public testing::Test {
- protected:
-  Sandbox running_sandbox() {
-    return {.tenant = tenant,
-            .id = SandboxId::random(),
-            .node = await(database.node_named("local")),
-            .template_id = TemplateId::random(),
-            .disk = Digest::from("0"),
-            .env = {{"SECRET", "value"}},
-            .state = State::running};
-  }
-
-  void save(const Sandbox& sandbox) { await(database.save(sandbox, {OperationId::random(), "test", now()})); }
-
-  Sandbox stored(const Lifecycle& lifecycle) {
-    auto found = await(database.find_sandbox(tenant, lifecycle.record().id));
-    return async::take_result(found);
-  }
-
-  // "epoch:error" for each, with "..." for one that has not ended.
-  std::string operations() {
-    std::string all;
-    store::Sqlite(scratch / "db")
-        .query(
-            "SELECT epoch || ':' || iif(ended_at IS NULL, '...', error) AS it FROM operations ORDER BY epoch",
-            {}, [&](const store::Row& row) { all += row.text("it") + " "; });
-    return all;
-  }
-
-  ScratchDirectory scratch;
-  store::Database database{scratch / "db"};
-  Tenants tenants{database};
-  TenantId tenant = await(tenants.create("ours", {})).id;
-};
 
 TEST_F(Records, OneTenantFindsNothingOfAnothers) {
   const TenantId stranger = await(tenants.create("theirs", {})).id;
@@ -61,7 +24,7 @@ TEST_F(Records, OneTenantFindsNothingOfAnothers) {
 }
 
 TEST_F(Records, AKeyNamesItsTenant) {
-  Keys keys(database);
+  Keys keys(database, no_peers);
   const std::string key = new_api_key();
   await(keys.add(tenant, key, "ours", store::Role::member));
   EXPECT_EQ(keys.authenticate(key).tenant, tenant);
@@ -71,10 +34,10 @@ TEST_F(Records, AKeyNamesItsTenant) {
 
 TEST_F(Records, ANewKeyInTheDataDirectoryDisplacesTheOldOneAndNoOther) {
   const std::array texts = {new_api_key(), new_api_key(), new_api_key()};
-  Keys before(database);
+  Keys before(database, no_peers);
   await(before.load(tenant, texts[0]));
   await(before.add(tenant, texts[1], "ours", store::Role::admin));
-  Keys after(database);
+  Keys after(database, no_peers);
   await(after.load(tenant, texts[2]));
   EXPECT_TRUE(
       fails([&] { std::ignore = after.authenticate(texts[0]); }, Fault::unauthenticated, "not valid"));

@@ -25,10 +25,9 @@ const store::Sandbox* addressed_sandbox(const Call& call) {
   return id ? call.sandboxes.alive(*id) : nullptr;
 }
 
-const store::Sandbox* owner_of_token(const Call& call) {
-  const std::string token = call.header("X-Access-Token");
-  return call.sandboxes.alive_where([&](const store::Sandbox& each) {
-    return holder_of(token, each, Opens::processes_and_files, call.core.keys) != nullptr;
+const store::Sandbox* owner_of_token(const Core& core, std::string_view token) {
+  return core.sandboxes.alive_where([&](const store::Sandbox& each) {
+    return holder_of(token, each, Opens::processes_and_files, core.keys) != nullptr;
   });
 }
 
@@ -51,22 +50,41 @@ const store::Sandbox& require_traffic_token(Call& call) {
       "the header E2B-Traffic-Access-Token is missing, or does not hold this sandbox's traffic token");
 }
 
-bool is_signed_with(const Call& call, const std::string& token, std::string signature) {
-  const auto parameter = [&](const char* name) { return call.target.parameter(name).value_or(""); };
-  std::string text =
-      fmt::format("{}:{}:{}:{}", parameter("path"),
-                  call.exchange.request().method == "GET" ? "read" : "write", parameter("username"), token);
-  if (const auto expiry = call.target.parameter("signature_expiration")) text += ":" + *expiry;
+// A signed URL names neither sandbox nor key: they are those whose token made the signature. Both are null if
+// there are none.
+std::pair<const store::Sandbox*, const store::Key*> signer_of(const Core& core, std::string_view method,
+                                                              const http::Target& target) {
+  const auto parameter = [&](const char* name) { return target.parameter(name).value_or(""); };
+  std::string signature = parameter("signature") + "=";
   // Some clients leave a "+" unescaped.
   std::ranges::replace(signature, ' ', '+');
-  return equal_in_constant_time(signature + "=", "v1_" + base64_encode(sha256(text)));
+  const store::Key* signer = nullptr;
+  const store::Sandbox* sandbox = core.sandboxes.alive_where([&](const store::Sandbox& each) {
+    for (const store::Key* key : core.keys.of(each.tenant)) {
+      std::string text =
+          fmt::format("{}:{}:{}:{}", parameter("path"), method == "GET" ? "read" : "write",
+                      parameter("username"), token_for(each, key->id, Opens::processes_and_files));
+      if (const auto expiry = target.parameter("signature_expiration")) text += ":" + *expiry;
+      if (equal_in_constant_time(signature, "v1_" + base64_encode(sha256(text)))) signer = key;
+    }
+    return signer != nullptr;
+  });
+  return {sandbox, signer};
 }
 
 }  // namespace
 
+std::optional<bool> keeps_unnamed_sandbox(const Core& core, const http::Request& request,
+                                          const http::Target& target) {
+  if (target.parameter("signature")) return signer_of(core, request.method, target).first != nullptr;
+  if (const auto token = request.headers.find("X-Access-Token"))
+    return owner_of_token(core, *token) != nullptr;
+  return std::nullopt;
+}
+
 void address_by_token(Call& call) {
   if (call.address || call.header("X-Access-Token").empty()) return;
-  const store::Sandbox* sandbox = owner_of_token(call);
+  const store::Sandbox* sandbox = owner_of_token(call.core, call.header("X-Access-Token"));
   call.address = {.sandbox = sandbox != nullptr ? sandbox->id.str() : "", .origin = ingress::Origin::airlock};
 }
 
@@ -106,7 +124,8 @@ Error no_interpreter() {
 bool holds_credential(const Call& call, const store::Sandbox& sandbox, std::string_view text) {
   if (control::holds_api_key(text) || holds_token(text, sandbox, call.core.keys)) return true;
   // Another sandbox's, from a client that has mixed two up.
-  return !text.empty() && text == call.header("X-Access-Token") && owner_of_token(call) != nullptr;
+  return !text.empty() && text == call.header("X-Access-Token") &&
+         owner_of_token(call.core, call.header("X-Access-Token")) != nullptr;
 }
 
 SandboxId check_interpreter_token(Call& call) {
@@ -124,17 +143,10 @@ const store::Sandbox& check_traffic(Call& call) {
 }
 
 SandboxId check_token_or_signature(Call& call) {
-  const auto signature = call.target.parameter("signature");
-  if (!signature) return check_access_token(call);
-  // A signed URL names neither sandbox nor key: they are those whose token made the signature.
-  const store::Sandbox* sandbox = call.sandboxes.alive_where([&](const store::Sandbox& each) {
-    for (const store::Key* key : call.core.keys.of(each.tenant)) {
-      if (is_signed_with(call, token_for(each, key->id, Opens::processes_and_files), *signature))
-        call.admit(*key);
-    }
-    return call.admitted();
-  });
+  if (!call.target.parameter("signature")) return check_access_token(call);
+  const auto [sandbox, key] = signer_of(call.core, call.exchange.request().method, call.target);
   if (sandbox == nullptr) throw Error(Fault::unauthenticated, "invalid signature");
+  call.admit(*key);
   if (const auto expiry = call.target.parameter("signature_expiration")) {
     const auto second = std::chrono::floor<std::chrono::seconds>(now()).time_since_epoch().count();
     if (parse_number<std::int64_t>(*expiry).value_or(0) < second) {

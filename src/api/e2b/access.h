@@ -11,6 +11,9 @@ inline constexpr std::uint16_t kInterpreterPort = 49999;
 
 // After a connect, older SDKs send a sandbox's access token and nothing else that names it.
 void address_by_token(Call& call);
+// Whether this replica has the sandbox that such a token, or a signature, is of. Unset if there is neither.
+std::optional<bool> keeps_unnamed_sandbox(const Core& core, const http::Request& request,
+                                          const http::Target& target);
 // Throws if it is no port.
 std::uint16_t addressed_port(const Call& call);
 // Airlock itself answers on envd's port, and on the interpreter's unless the sandbox has none.

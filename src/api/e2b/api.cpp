@@ -202,6 +202,22 @@ Task<> dispatch(Call& call) {
 
 }  // namespace
 
+Api::Api(const Core& core) : core_(core) {
+  core.services.peers.answers[kLatestMetricsTopic] = [this](json::value question) -> Task<json::value> {
+    co_return latest_metrics_here(core_, question);
+  };
+}
+
+Task<> Api::refuse(http::Exchange& exchange, Trace& trace, Error error) {
+  Call call(exchange, core_, trace, watchers_);
+  if (exchange.request().target.starts_with("/process.") ||
+      exchange.request().target.starts_with("/filesystem."))
+    call.dialect = Dialect::connect;
+  add_own_headers(call);
+  call.conclude(error);
+  co_await report(call, error);
+}
+
 Task<> Api::handle(http::Exchange& exchange, Trace& trace) {
   Call call(exchange, core_, trace, watchers_);
   // A guest's server decides for itself who may read it.

@@ -9,9 +9,11 @@ namespace airlock::api::e2b {
 
 class Api {
  public:
-  explicit Api(const Core& core) : core_(core) {}
+  explicit Api(const Core& core);
 
   Task<> handle(http::Exchange& exchange, Trace& trace);
+  // For a request that could not be handled at all.
+  Task<> refuse(http::Exchange& exchange, Trace& trace, Error error);
 
  private:
   const Core& core_;

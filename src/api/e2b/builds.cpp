@@ -110,7 +110,7 @@ Task<> import_template(Call& call) {
 
 Task<> get_storage(Call& call) {
   json::array rows;
-  for (const build::Usage& usage : co_await call.builds.caches().usage()) {
+  for (const build::Usage& usage : co_await call.builds.builder().usage()) {
     rows.push_back(json::object{{"kind", usage.kind},
                                 {"count", usage.count},
                                 {"bytes", usage.bytes},
@@ -120,7 +120,7 @@ Task<> get_storage(Call& call) {
 }
 
 Task<> prune_storage(Call& call) {
-  const std::uint64_t freed = co_await call.builds.caches().shrink_to(0);
+  const std::uint64_t freed = co_await call.builds.builder().prune();
   co_await call.reply(json::object{{"freedBytes", freed}});
 }
 

@@ -23,6 +23,7 @@ Spelling spelling_of(Fault fault) {
     case Fault::exhausted: return {429, 429, "resource_exhausted"};
     // Not resource_exhausted, which the clients report as a rate limit.
     case Fault::no_space: return {507, 400, "failed_precondition"};
+    case Fault::unavailable:
     case Fault::at_capacity: return {503, 503, "unavailable"};
     case Fault::unsupported: return {501, 501, "unimplemented"};
     case Fault::timed_out: return {504, 504, "deadline_exceeded"};
@@ -44,7 +45,8 @@ json::value connect_error(const Error& error) {
 }
 
 Task<> report(Call& call, const Error& error) {
-  if (error.fault() == Fault::sandbox_gone || call.lost_its_sandbox()) {
+  if (error.fault() == Fault::sandbox_gone ||
+      (call.lost_its_sandbox() && error.fault() != Fault::unavailable)) {
     // The clients look for these very words.
     return call.reply({{"code", 502},
                        {"message", "The sandbox was not found"},

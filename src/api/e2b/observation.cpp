@@ -81,19 +81,30 @@ Task<> get_metrics(Call& call) {
   co_await call.reply(std::move(metrics));
 }
 
+json::object latest_metrics_here(const Core& core, const json::value& question) {
+  json::object latest;
+  for (const json::value& text : question.at("ids").as_array()) {
+    const auto id = SandboxId::parse(text.as_string());
+    const Reading* reading = id ? core.sandboxes.latest_reading(*id) : nullptr;
+    if (id && reading != nullptr &&
+        question.at("tenant").as_string() == core.sandboxes.alive(*id)->tenant.str())
+      latest[id->str()] = metric_of(*reading);
+  }
+  return latest;
+}
+
 Task<> list_latest_metrics(Call& call) {
   const auto lists = call.target.parameters("sandbox_ids");
   if (lists.empty()) throw Error(Fault::invalid_argument, "the parameter 'sandbox_ids' is required");
-  json::object latest;
+  json::array ids;
   for (const std::string& list : lists) {
-    for (const std::string_view text : split(list, ',')) {
-      const auto id = SandboxId::parse(text);
-      const Reading* reading = id ? call.sandboxes.latest_reading(*id) : nullptr;
-      if (id && reading != nullptr && call.sandboxes.alive(*id)->tenant == call.tenant())
-        latest[text] = metric_of(*reading);
-    }
+    for (const std::string_view text : split(list, ',')) ids.emplace_back(valid_utf8(text));
   }
-  return call.reply(json::object{{"sandboxes", std::move(latest)}});
+  const json::object question = {{"tenant", call.tenant().str()}, {"ids", std::move(ids)}};
+  json::object latest = latest_metrics_here(call.core, question);
+  for (const json::value& more : co_await call.core.services.peers.ask_all(kLatestMetricsTopic, question))
+    latest.insert(more.as_object().begin(), more.as_object().end());
+  co_await call.reply(json::object{{"sandboxes", std::move(latest)}});
 }
 
 Task<> get_own_metrics(Call& call) {

@@ -10,14 +10,13 @@ namespace {
 // taken to have gone, so that a guest cannot stay in use by never closing its side.
 constexpr Duration kHalfClosedLimit = 10s;
 
-// No other protocol is switched to: in HTTP/2, later requests would reach the guest with their tokens.
-bool names_websocket(const http::Headers& headers) {
-  return equal_ignoring_case(headers.find("Upgrade").value_or(""), "websocket");
+std::string upgrade_in(const http::Headers& headers) {
+  return lower_case(headers.find("Upgrade").value_or(""));
 }
 
-void add_upgrade(http::Headers& headers) {
+void add_upgrade(http::Headers& headers, std::string_view protocol) {
   headers.add("Connection", "Upgrade");
-  headers.add("Upgrade", "websocket");
+  headers.add("Upgrade", protocol);
 }
 
 // On Airlock's own origin a guest's response must leave nothing in a browser, and must not run there.
@@ -34,33 +33,36 @@ void disarm(http::Headers& headers) {
 
 class Relay {
  public:
-  Relay(http::Exchange& client, Origin origin, async::Stream& guest)
-      : client_(client), origin_(origin), guest_(guest) {}
+  enum class To : std::uint8_t { guest, guest_on_own_origin, replica };
+
+  Relay(http::Exchange& client, To to, async::Stream& server) : client_(client), to_(to), server_(server) {}
 
   Task<> run(http::Headers headers) {
     const http::Request& request = client_.request();
-    const bool websocket = request.method == "GET" && names_websocket(request.headers);
-    if (origin_ == Origin::airlock) headers.remove("Cookie");
-    if (websocket) {
-      add_upgrade(headers);
-    } else {
+    std::string upgrade = request.method == "GET" ? upgrade_in(request.headers) : "";
+    // A guest switches to no other: in HTTP/2, later requests would reach it with their tokens.
+    if (to_ != To::replica && upgrade != "websocket") upgrade.clear();
+    if (to_ == To::guest_on_own_origin) headers.remove("Cookie");
+    if (upgrade.empty()) {
       headers.add("Connection", "close");
+    } else {
+      add_upgrade(headers, upgrade);
     }
     co_await channel_.send({request.method, request.target, std::move(headers)}, client_.incoming_length());
     co_await async::race(pass_response(), pass_request());
     if (!switched_) co_return;
-    if (!websocket || !names_websocket(switched_->headers))
+    if (upgrade.empty() || upgrade_in(switched_->headers) != upgrade)
       throw Error(Fault::disconnected, "it switched protocols unasked");
     http::Response response{101, for_client(switched_->headers)};
-    add_upgrade(response.headers);
+    add_upgrade(response.headers, upgrade);
     const async::Opened client = co_await client_.switch_protocols(std::move(response));
-    co_await async::splice(client, {guest_, wire_.take_unparsed()}, kHalfClosedLimit);
+    co_await async::splice(client, {server_, wire_.take_unparsed()}, kHalfClosedLimit);
   }
 
  private:
   [[nodiscard]] http::Headers for_client(const http::Headers& headers) const {
     http::Headers kept = http::end_to_end(headers);
-    if (origin_ == Origin::airlock) disarm(kept);
+    if (to_ == To::guest_on_own_origin) disarm(kept);
     return kept;
   }
 
@@ -71,6 +73,7 @@ class Relay {
       heard = heard && !co_await async::attempt(channel_.write_body(piece));
     if (heard) co_await async::attempt(channel_.finish_body({}));
     co_await client_.departure();
+    if (to_ == To::replica) co_await async::attempt(server_.finish_writing());
     co_await async::sleep(kHalfClosedLimit);
   }
 
@@ -89,9 +92,9 @@ class Relay {
   }
 
   http::Exchange& client_;
-  Origin origin_;
-  async::Stream& guest_;
-  http::Wire wire_{guest_};
+  To to_;
+  async::Stream& server_;
+  http::Wire wire_{server_};
   http::Http1Outgoing channel_{wire_};
   std::optional<http::Response> switched_;
 };
@@ -99,7 +102,15 @@ class Relay {
 }  // namespace
 
 Task<> relay(http::Exchange& client, http::Headers headers, Origin origin, async::Stream& guest) {
-  Relay one(client, origin, guest);
+  Relay one(client, origin == Origin::airlock ? Relay::To::guest_on_own_origin : Relay::To::guest, guest);
+  co_await one.run(std::move(headers));
+}
+
+Task<> relay_to_replica(http::Exchange& client, async::Stream& replica) {
+  Relay one(client, Relay::To::replica, replica);
+  http::Headers headers = http::end_to_end(client.request().headers);
+  headers.remove("Host");
+  headers.add("Host", client.request().headers.find("Host").value_or(""));
   co_await one.run(std::move(headers));
 }
 

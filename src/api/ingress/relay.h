@@ -1,5 +1,5 @@
-// Passing one request to a web server in a guest, and its response back. Both bodies stream, at once if need
-// be, and a WebSocket is carried until either end closes it.
+// Passing one request to a web server in a guest or to another replica, and its response back. Both bodies
+// stream, at once if need be, and a WebSocket is carried until either end closes it.
 #pragma once
 
 #include "api/ingress/address.h"
@@ -9,5 +9,7 @@ namespace airlock::api::ingress {
 
 // `headers` are those that the guest is to get, Host included, and none of them is about the connection.
 Task<> relay(http::Exchange& client, http::Headers headers, Origin origin, async::Stream& guest);
+// With nothing taken out, and whatever protocol it switches to.
+Task<> relay_to_replica(http::Exchange& client, async::Stream& replica);
 
 }  // namespace airlock::api::ingress

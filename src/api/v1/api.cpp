@@ -82,6 +82,13 @@ Task<> Api::dispatch(Call& call) {
   co_await send_reply(call, refusal(call, {405, "invalid_request"}, "this route takes " + allowed));
 }
 
+Task<> Api::refuse(http::Exchange& exchange, Trace& trace, Error error) {
+  Call call(exchange, core_, trace, memory_);
+  exchange.add_header("X-Request-Id", trace.request_id);
+  call.conclude(error);
+  co_await send_reply(call, refusal(call, error));
+}
+
 Task<> Api::handle(http::Exchange& exchange, Trace& trace) {
   Call call(exchange, core_, trace, memory_);
   exchange.add_header("X-Request-Id", trace.request_id);

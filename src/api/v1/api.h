@@ -14,6 +14,9 @@ class Api {
   // Whether it is for this API, and not for E2B's.
   static bool serves(std::string_view target);
   Task<> handle(http::Exchange& exchange, Trace& trace);
+  // For a request that could not be handled at all.
+  Task<> refuse(http::Exchange& exchange, Trace& trace, Error error);
+  [[nodiscard]] const control::Sessions& sessions() const { return memory_.sessions; }
 
  private:
   Task<> dispatch(Call& call);

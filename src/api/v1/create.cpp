@@ -98,7 +98,8 @@ Task<control::Draft> draft_from(Call& call) {
                                  .memory_mib = size.count("memory_mib"),
                                  .disk_mib = size.count("disk_mib"),
                                  .env = body.variables("env"),
-                                 .policy = policy_in(body)};
+                                 .policy = policy_in(body),
+                                 .region = body.text("region").value_or("")};
   read_labels(body, request);
   try {
     request.from_template =

@@ -17,6 +17,7 @@ Spelling spelling_of(Fault fault) {
     case Fault::exhausted: return {429, "rate_limited", true};
     case Fault::over_quota: return {429, "quota_exceeded"};
     case Fault::at_capacity: return {503, "capacity_unavailable", true};
+    case Fault::unavailable:
     case Fault::timed_out:
     case Fault::disconnected: return {503, "service_unavailable", true};
     case Fault::internal: break;

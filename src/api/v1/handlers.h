@@ -40,6 +40,8 @@ Handler get_caller, create_key, list_keys, revoke_key, create_tenant, list_tenan
     delete_tenant;
 // audit.cpp
 Handler read_audit, stream_lifecycle;
+// nodes.cpp
+Handler list_nodes, drain_node, resume_node;
 // server.cpp
 Handler get_storage, prune_storage, get_metrics, check_health, check_readiness, get_openapi;
 

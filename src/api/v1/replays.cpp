@@ -19,9 +19,16 @@ Reply replay(Call& call, const json::object& first, const Digest& request) {
   return {first.at("status").to_number<unsigned>(), first.at("body")};
 }
 
+bool is_under_way_elsewhere(const json::object& first, const control::Peers& peers) {
+  return !first.contains("status") && first.contains("replica") &&
+         std::ranges::any_of(peers.others(), [&](const ReplicaId& each) {
+           return first.at("replica").as_string() == each.str();
+         });
+}
+
 bool did_nothing(const Error& error) {
   return error.fault() == Fault::exhausted || error.fault() == Fault::over_quota ||
-         error.fault() == Fault::at_capacity;
+         error.fault() == Fault::at_capacity || error.fault() == Fault::unavailable;
 }
 
 }  // namespace
@@ -38,21 +45,27 @@ Task<Reply> Replays::once(Call& call, Request request, std::function<Answer()> a
   const Digest id = digest_of(fmt::format("{} {}", call.key().id.str(), *key));
   const Digest digest = digest_of(fmt::format("{} {} {}", head.method, head.target, request.content));
   const auto turn = co_await turns_.lock(id.str());
-  if (const auto sealed = co_await database_.find_reply(call.tenant(), id))
-    co_return replay(call, json::parse(sealer_.open(*sealed, id.str()).reveal()).as_object(), digest);
-
-  json::object kept = {{"request", digest.str()}};
-  const auto write_down = [&] {
-    return database_.put_reply(call.tenant(), id, sealer_.seal(Secret(serialize(kept)), id.str()));
-  };
+  control::Peers& peers = call.core.services.peers;
+  json::object kept = {{"request", digest.str()}, {"replica", peers.own_id()}};
+  const auto sealed = [&] { return sealer_.seal(Secret(serialize(kept)), id.str()); };
+  for (;; co_await async::sleep(200ms)) {
+    std::optional<std::string> first = co_await database_.find_reply(call.tenant(), id);
+    if (!first) {
+      const std::string own = sealed();
+      const auto error =
+          co_await async::attempt(async::keep_result(database_.add_reply(call.tenant(), id, own), first));
+      if (error && !request.makes_room) throw Error(*error);
+      if (first.value_or(own) == own) break;
+    }
+    const json::object earlier = json::parse(sealer_.open(first.value_or(""), id.str()).reveal()).as_object();
+    if (!is_under_way_elsewhere(earlier, peers)) co_return replay(call, earlier, digest);
+  }
   const auto keep = [&](Reply reply) {
     if (reply.status >= 400) reply.body.as_object()["retryable"] = false;
     kept["status"] = reply.status;
     kept["body"] = std::move(reply.body);
-    return write_down();
+    return database_.put_reply(call.tenant(), id, sealed());
   };
-  if (const auto error = co_await async::attempt(write_down()); error && !request.makes_room)
-    throw Error(*error);
   call.answer_replays_with = [&](json::value body) { return keep({request.status, std::move(body)}); };
   // The client may come back for the result.
   call.patience = 1h;

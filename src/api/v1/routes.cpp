@@ -154,6 +154,12 @@ constexpr auto kNativeRoutes = std::to_array<Route>({
   {ROUTE(DELETE, "/v1/tenants/{name}", delete_tenant, "Delete a tenant that has nothing left but keys"),
    .gate = Gate::hosts_admin, .audit = "tenant.delete {name}"},
 
+  {ROUTE(GET, "/v1/nodes", list_nodes, "List the nodes that run sandboxes"),
+   .gate = Gate::hosts_member, .query = "limit cursor", .response = "NodePage"},
+  {ROUTE(POST, "/v1/nodes/{name}:drain", drain_node, "Move a node's sandboxes away, and give it no more"),
+   .gate = Gate::hosts_admin, .audit = "node.drain {node}"},
+  {ROUTE(POST, "/v1/nodes/{name}:resume", resume_node, "Give a drained node sandboxes again"),
+   .gate = Gate::hosts_admin, .audit = "node.resume {node}"},
   {ROUTE(GET, "/v1/storage", get_storage, "See what takes up the server's disk"),
    .gate = Gate::hosts_member, .response = "Storage"},
   {ROUTE(POST, "/v1/storage:prune", prune_storage, "Free all that can be made again"),

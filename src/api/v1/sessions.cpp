@@ -72,11 +72,12 @@ Task<> await_news(Session& session, const Emit& emit, std::function<bool()> has_
 Task<> follow_session(const Call& call, Session& session, std::int64_t after, Emit emit) {
   const Session::Reader reader(session);
   const std::string process = process_id_of(session);
+  const NodeId node = (co_await call.sandboxes.inspect(session.tenant, session.sandbox)).node;
   session.open();
   co_await emit({{"type", "attached"},
                  {"session_id", shown(session.id)},
                  {"route_generation", 0},
-                 {"current_node_id", call.core.services.placement.id.str()}});
+                 {"current_node_id", node.str()}});
   co_await await_news(session, emit, [&] { return session.pid.has_value(); });
   if (const auto pid = session.pid)
     co_await emit({{"type", "process_started"}, {"process_id", process}, {"pid", *pid}});

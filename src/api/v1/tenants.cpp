@@ -23,7 +23,7 @@ Answer describe_tenant(const Call& call, store::Tenant tenant) {
   }
   control::Quotas& quotas = call.core.services.quotas;
   const std::int64_t storage_mib = co_await quotas.storage_mib(tenant.id);
-  const control::Quotas::Held held = quotas.held_by(tenant.id);
+  const store::Held held = co_await call.core.services.database.held_by(tenant.id);
   co_return json::object{{"name", tenant.name},
                          {"quota", std::move(quota)},
                          {"usage", json::object{{"sandboxes", held.sandboxes},
@@ -86,8 +86,9 @@ Answer create_tenant(Call& call) {
   store::Quota quota;
   read_quota(call.body.object("quota"), quota);
   const store::Tenant tenant = co_await call.core.tenants.create(call.body.required_text("name"), quota);
-  store::Build base = co_await call.templates.require(call.tenant(), control::kBaseTemplate);
-  co_await call.templates.put_base(tenant.id, async::take_result(base.disk));
+  // A cluster has none until its first node has joined.
+  if (auto base = co_await call.templates.resolve(call.tenant(), {control::kBaseTemplate}))
+    co_await call.templates.put_base(tenant.id, async::take_result(base->disk));
   co_return co_await describe_tenant(call, tenant);
 }
 
@@ -114,9 +115,8 @@ Answer update_tenant(Call& call) {
 }
 
 Answer delete_tenant(Call& call) {
-  const TenantId id = call.core.tenants.named(call.captures.at(0)).id;
   co_await call.core.tenants.remove(call.captures.at(0));
-  call.core.keys.forget_all_of(id);
+  co_await call.core.keys.reload();
   co_return done();
 }
 

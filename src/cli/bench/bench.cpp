@@ -16,7 +16,8 @@ int bench(const BenchOptions& options) {
                                    {"streams", &bench_streams},
                                    {"gateway", &bench_gateway},
                                    {"storage", &bench_storage},
-                                   {"templates", &bench_templates}}) {
+                                   {"templates", &bench_templates},
+                                   {"cluster", &bench_cluster}}) {
     if (options.only.empty() || options.only == name) part(options);
     if (options.only.empty()) fmt::print("\n");
   }

@@ -25,5 +25,7 @@ void bench_storage(const BenchOptions& options);
 
 // Building, rebuilding and storing templates, and the first cell of a pooled code interpreter.
 void bench_templates(const BenchOptions& options);
+// A replica with simulated nodes, beside pgbench doing the same writes.
+void bench_cluster(const BenchOptions& options);
 
 }  // namespace airlock::cli

@@ -1,0 +1,77 @@
+# docs/cluster.md walks through an installation.
+
+image:
+  # From scripts/image.
+  name: localhost/airlock:latest
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Secrets that you make.
+secrets:
+  # With the key `url`: postgres://user:password@host/name
+  database: airlock-database
+  # From the two folders of `airlock cluster init`.
+  api: airlock-api
+  node: airlock-node
+  # With AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, for an S3 server that has no web identity.
+  s3: ""
+
+# Required: s3://bucket/prefix, with ?region= or ?endpoint= if need be.
+blobs: ""
+# By region, for the snapshots of sandboxes that are pinned to one.
+regionBlobs: {}
+# Sandboxes are at PORT-ID.DOMAIN.
+domain: sbx.localhost
+leaseSeconds: 120
+
+serviceAccount:
+  # On EKS: eks.amazonaws.com/role-arn
+  annotations: {}
+
+api:
+  replicas: 2
+  # More flags of `airlock serve`.
+  args: []
+  resources:
+    requests: {cpu: 500m, memory: 256Mi}
+  nodeSelector: {}
+  tolerations: []
+  autoscaling:
+    enabled: false
+    maxReplicas: 10
+    cpuPercent: 60
+
+node:
+  # qemu emulates, and needs no KVM.
+  vmm: firecracker
+  # What a device plugin calls /dev/kvm, such as devices.kubevirt.io/kvm. Without one, Firecracker needs a
+  # privileged pod.
+  kvmResource: ""
+  # On each machine. It must be ext4, XFS or btrfs.
+  directory: /var/lib/airlock-node
+  # More flags of `airlock node`.
+  args: []
+  # Those of the node's own process. Its VMs are in cgroups of their own, so give nodes machines to themselves.
+  resources:
+    requests: {cpu: 500m, memory: 512Mi}
+  # How long a pod that is ending has to move its sandboxes away.
+  drainSeconds: 900
+  # One DaemonSet for each.
+  pools:
+    default:
+      region: ""
+      nodeSelector:
+        airlock/node: "true"
+      tolerations:
+        - {key: airlock/node, operator: Exists}
+
+ingress:
+  enabled: false
+  className: ""
+  annotations: {}
+  # A certificate for the domain and *.domain.
+  tlsSecret: ""
+
+# For the Prometheus Operator. It scrapes with the first API key.
+serviceMonitor:
+  enabled: false

@@ -1,0 +1,18 @@
+# Values for a trial on Kind: one replica, and emulated sandboxes on every Kind node. Set `blobs` too.
+image:
+  pullPolicy: Never
+secrets:
+  s3: airlock-s3
+api:
+  replicas: 1
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+node:
+  vmm: qemu
+  args: [--pool=1]
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+  drainSeconds: 120
+  pools:
+    default:
+      nodeSelector: null

@@ -1,0 +1,80 @@
+#include "api/handover.h"
+
+#include "api/e2b/access.h"
+#include "api/v1/call.h"
+
+namespace airlock::api {
+namespace {
+
+// A replica that has died is given up well within this.
+constexpr Duration kHandoverLimit = 30s;
+constexpr size_t kMaxHints = 100'000;
+
+// The segment that follows `collection`, without a verb. Both APIs have it first, or after their version.
+std::string_view segment_after(std::string_view target, std::string_view collection) {
+  const auto segments = split(split_once(v1::below_either_root(target), '?').first, '/');
+  for (size_t at = 1; at <= 2 && at + 1 < segments.size(); ++at) {
+    if (segments[at] == collection) return split_once(segments[at + 1], ':').first;
+  }
+  return {};
+}
+
+}  // namespace
+
+Handover::Subject Handover::subject_of(const http::Request& request) const {
+  const auto address = ingress::address_of(request);
+  try {
+    const std::string named = address
+                                  ? address->sandbox
+                                  : http::percent_decode_strictly(segment_after(request.target, "sandboxes"));
+    const auto id =
+        named.size() == kUuidDigits ? SandboxId::parse(named) : control::parse_shown<SandboxId>(named);
+    if (id) return {id, core_.sandboxes.keeps(*id)};
+    if (const auto session = control::parse_shown<SessionId>(segment_after(request.target, "sessions")))
+      return {.is_here = sessions_.find(*session) != nullptr};
+    return {.is_here = e2b::keeps_unnamed_sandbox(core_, request, http::Target::parse(request.target))};
+  } catch (const Error&) {
+    // Its API says what is wrong with it.
+    return {};
+  }
+}
+
+Task<std::unique_ptr<async::Stream>> Handover::try_replica(ReplicaId replica,
+                                                           const http::Exchange& exchange) {
+  std::optional<std::unique_ptr<async::Stream>> stream;
+  co_await async::attempt(
+      async::keep_result(core_.services.peers.offer(std::move(replica), exchange), stream));
+  co_return stream ? std::move(*stream) : nullptr;
+}
+
+Task<std::unique_ptr<async::Stream>> Handover::reach_keeper_of(SandboxId id, const http::Exchange& exchange) {
+  const auto give_up_at = std::chrono::steady_clock::now() + kHandoverLimit;
+  if (const auto hint = hints_.find(id); hint != hints_.end()) {
+    if (auto stream = co_await try_replica(hint->second, exchange)) co_return stream;
+    hints_.erase(id);
+  }
+  for (; std::chrono::steady_clock::now() < give_up_at; co_await async::sleep(200ms)) {
+    const auto keeper = co_await core_.services.database.find_keeper(id);
+    if (!keeper || core_.sandboxes.keeps(id)) co_return nullptr;
+    if (keeper->empty() || *keeper == core_.services.peers.own_id()) {
+      if (co_await core_.sandboxes.take(id) || !keeper->empty()) co_return nullptr;
+    } else if (auto stream = co_await try_replica(ReplicaId::from(*keeper), exchange)) {
+      if (hints_.size() >= kMaxHints) hints_.clear();
+      hints_.insert_or_assign(id, ReplicaId::from(*keeper));
+      co_return stream;
+    }
+  }
+  throw Error(Fault::unavailable, "the replica that keeps sandbox " + id.str() + " does not answer");
+}
+
+Task<std::unique_ptr<async::Stream>> Handover::find_keeper(const http::Exchange& exchange) {
+  const Subject subject = subject_of(exchange.request());
+  if (subject.is_here.value_or(true)) co_return nullptr;
+  if (subject.sandbox) co_return co_await reach_keeper_of(*subject.sandbox, exchange);
+  for (const ReplicaId& replica : core_.services.peers.others()) {
+    if (auto stream = co_await try_replica(replica, exchange)) co_return stream;
+  }
+  co_return nullptr;
+}
+
+}  // namespace airlock::api

@@ -1,0 +1,13 @@
+// A Store in an S3 bucket. Its credentials come from AWS's usual variables: a key, or a web identity. No
+// metadata service is ever asked.
+#pragma once
+
+#include <boost/url/url_view.hpp>
+
+#include "blob/store.h"
+
+namespace airlock::blob {
+
+std::unique_ptr<Store> open_bucket(const boost::urls::url_view& url);
+
+}  // namespace airlock::blob

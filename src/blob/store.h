@@ -1,0 +1,38 @@
+// Bytes under keys, in an S3 bucket or in a directory. Every call blocks, and any thread may make one.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace airlock::blob {
+
+// A key is a folder, a slash and a name, both of lower-case letters, digits and dots.
+struct Key {
+  std::string folder;
+  std::string name;
+
+  // Throws unless it is so.
+  [[nodiscard]] std::string text() const;
+};
+
+// A store that does not answer throws Fault::unavailable.
+class Store {
+ public:
+  Store() = default;
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  virtual ~Store() = default;
+
+  // It appears whole or not at all, and is durable on return.
+  virtual void put(const Key& key, std::string_view bytes) = 0;
+  virtual std::optional<std::string> get(const Key& key) = 0;
+  // With all that is in it. One that does not exist is no error.
+  virtual void remove_folder(const std::string& folder) = 0;
+};
+
+// s3://BUCKET/PREFIX, with ?region= and ?endpoint= if need be, or file:///DIRECTORY. It contacts nothing yet.
+std::unique_ptr<Store> open_store(const std::string& url);
+
+}  // namespace airlock::blob

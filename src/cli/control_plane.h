@@ -1,0 +1,53 @@
+// The APIs and all that is behind them, put together in the same way for a server on its own and for a
+// replica.
+#pragma once
+
+#include "api/front.h"
+#include "cli/commands.h"
+#include "control/syslog.h"
+
+namespace airlock::cli {
+
+// What the records and the fleet are reached through.
+struct Foundations {
+  store::Database& database;
+  store::AuditFile& audit_file;
+  const Sealer& sealer;
+  control::Fleet& fleet;
+  control::Peers& peers;
+  build::Builder& builder;
+  policy::Presets presets;
+  const api::ingress::DoorSetup& door;
+};
+
+struct ControlPlane {
+  ControlPlane(const Foundations& on, const ServeOptions& options);
+
+  // Reads the tenants and the keys, and begins the audit log.
+  Task<> load(std::string hosts_key);
+  // Says where it listens, and serves until it is cancelled.
+  Task<> serve(async::Descriptor& listener, const char* advice);
+  // Once the sandboxes have stopped.
+  Task<> flush();
+
+  control::Tenants tenants;
+  control::Keys keys;
+  control::Metrics metrics;
+  control::Audit audit;
+  control::Quotas quotas;
+  control::Secrets secrets;
+  control::Policies policies;
+  control::Services services;
+  control::Snapshots snapshots{services};
+  control::Templates templates{services, snapshots};
+  control::Builds builds;
+  control::Sandboxes sandboxes{services, templates, snapshots};
+  api::Core core;
+  api::Front front;
+  api::ingress::Door door;
+};
+
+// It looks a name up, which blocks.
+std::optional<control::SyslogTarget> syslog_target_of(const RecordFlags& flags);
+
+}  // namespace airlock::cli

@@ -1,0 +1,1 @@
+airlock_module(cluster LINKS airlock_control airlock_blob)

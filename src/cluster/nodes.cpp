@@ -1,0 +1,145 @@
+#include "cluster/nodes.h"
+
+#include "cluster/placement.h"
+
+namespace airlock::cluster {
+namespace {
+
+using control::News;
+
+Error refusal_for(Obstacle obstacle, const control::Wish& wish, const std::string& mismatch) {
+  const std::string where = wish.region.empty() ? "" : " in the region " + in_quotes(wish.region);
+  const std::uint32_t memory_mib = wish.blueprint.resources.memory_mib;
+  switch (obstacle) {
+    case Obstacle::no_node:
+    case Obstacle::region: return {Fault::at_capacity, "no node is ready" + where};
+    case Obstacle::platform:
+      return {
+          Fault::at_capacity,
+          fmt::format(
+              "no node that is ready{} can restore its memory: {}; `memory: false` boots it from its disk",
+              where, mismatch)};
+    case Obstacle::size:
+      return {Fault::at_capacity,
+              fmt::format("{} MiB of memory is more than any node that is ready{} has for sandboxes",
+                          memory_mib, where)};
+    case Obstacle::room: break;
+  }
+  return {Fault::at_capacity,
+          fmt::format("the cluster is full: no node{} has {} MiB free", where, memory_mib)};
+}
+
+}  // namespace
+
+Task<control::Place> Nodes::choose(control::Wish wish) {
+  const auto give_up_at = std::chrono::steady_clock::now() + capacity_wait_;
+  const auto needs = wish.origin ? co_await archive_.needs_of(*wish.origin) : std::nullopt;
+  // No pool has what a snapshot needs.
+  const std::string key = wish.origin ? "" : key_of(wish.blueprint);
+  for (std::string mismatch;; co_await async::sleep(250ms)) {
+    std::vector<RemoteNode*> ready;
+    std::vector<Candidate> candidates;
+    for (auto& [id, each] : all_) {
+      if (!each.is_ready()) continue;
+      const wire::Status& status = each.attachment->status;
+      const auto obstacle =
+          needs && each.attachment->platform ? needs->obstacle_on(*each.attachment->platform) : std::nullopt;
+      if (obstacle) mismatch = *obstacle;
+      const auto pool = status.pooled().find(key);
+      ready.push_back(&each);
+      candidates.push_back(
+          {each.record.region, status.memory_mib(), status.used_mib(), each.starting, !obstacle,
+           pool != status.pooled().end() && pool->second > 0,
+           std::ranges::find(status.disks(), wish.blueprint.disk.str()) != status.disks().end(),
+           wish.nearby == id});
+    }
+    const auto choice = choose_among(candidates, wish.region, wish.blueprint.resources.memory_mib);
+    if (const size_t* index = std::get_if<size_t>(&choice)) {
+      RemoteNode& chosen = *ready[*index];
+      chosen.count_start(wish.blueprint.resources, key);
+      co_return control::Place{chosen.record.id, chosen.record.isolation};
+    }
+    if (std::chrono::steady_clock::now() >= give_up_at)
+      throw refusal_for(std::get<Obstacle>(choice), wish, mismatch);
+  }
+}
+
+std::uint64_t Nodes::attachment_of(const NodeId& id) {
+  const auto& attachment = node(id).attachment;
+  return attachment ? attachment->number : 0;
+}
+
+Task<News> Nodes::watch(control::WatchedVm watched) {
+  RemoteNode& host = node(watched.node);
+  for (; !host.lost; co_await host.changed.wait()) {
+    if (!host.attachment) continue;
+    for (const wire::Status::Ending& ending : host.attachment->status.endings()) {
+      if (ending.vm() == watched.vm.str())
+        co_return News{ending.cut_off() ? News::Kind::cut_off : News::Kind::died, ending.how()};
+    }
+    if (host.attachment->number != watched.attachment) co_return News{News::Kind::reattached};
+    if (host.is_draining() && watched.can_leave) co_return News{News::Kind::must_leave};
+  }
+  co_return News{News::Kind::lost};
+}
+
+void Nodes::take_status(RemoteNode& node, Attachment& attachment, wire::Status status) {
+  for (const wire::Status::Decision& decision : status.decisions()) decisions_.push_back(from_wire(decision));
+  if (!decisions_.empty()) decided_.notify_all();
+  status.clear_decisions();
+  if (!attachment.platform) attachment.platform = node::Platform::from_json(json::parse(status.platform()));
+  if (!status.endings().empty() || status.leaving() != attachment.status.leaving()) node.changed.notify_all();
+  attachment.status = std::move(status);
+  attachment.heard_at = std::chrono::steady_clock::now();
+}
+
+Task<std::vector<node::Decision>> Nodes::decisions() {
+  co_await decided_.until([this] { return !decisions_.empty(); });
+  co_return std::exchange(decisions_, {});
+}
+
+Task<> Nodes::preserve(NodeId on, TenantId tenant, SnapshotId id, std::string region) {
+  return archive_.keep_snapshot(node(on).asker(), std::move(tenant), std::move(id), std::move(region));
+}
+
+Task<> Nodes::discard(NodeId on, SnapshotId id) {
+  // A record may still refer to it, so it is the steward who removes it, and the copies on the nodes.
+  co_await archive_.objects().release(store::Object::Kind::snapshot, id.str());
+  const auto found = all_.find(on);
+  if (found == all_.end() || !found->second.attachment ||
+      co_await archive_.objects().find(store::Object::Kind::snapshot, id.str()))
+    co_return;
+  wire::Call call;
+  call.set_discard(id.str());
+  co_await found->second.ask(std::move(call));
+}
+
+Task<std::uint64_t> Nodes::bytes_stored(TenantId tenant, node::Belongings belongings) {
+  std::set<std::string> subjects;
+  for (const Digest& disk : belongings.disks) subjects.insert(disk.str());
+  for (const SnapshotId& snapshot : belongings.snapshots) subjects.insert(snapshot.str());
+  return archive_.objects().bytes_of(std::move(tenant), std::move(subjects));
+}
+
+std::vector<control::NodeReport> Nodes::nodes() const {
+  std::vector<control::NodeReport> reports;
+  for (const auto& [id, each] : all_) {
+    if (each.lost || each.record.name.empty()) continue;
+    const wire::Status& status = each.attachment ? each.attachment->status : wire::Status::default_instance();
+    reports.push_back({id, each.record.name, each.record.region, each.record.isolation,
+                       !each.attachment     ? "unreachable"
+                       : each.is_draining() ? "draining"
+                                            : "ready",
+                       status.memory_mib(), status.used_mib(), status.sandboxes()});
+  }
+  return reports;
+}
+
+Task<> Nodes::set_draining(std::string name_or_id, bool draining) {
+  if (!co_await roster_.set_draining(name_or_id, draining))
+    throw Error(Fault::not_found, "node " + in_quotes(name_or_id) + " not found");
+  // Every replica reads it at its next beat.
+  co_await async::sleep(2s);
+}
+
+}  // namespace airlock::cluster

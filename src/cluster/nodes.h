@@ -1,0 +1,52 @@
+// The fleet of a cluster.
+#pragma once
+
+#include "cluster/remote_node.h"
+#include "control/fleet.h"
+
+namespace airlock::cluster {
+
+class Nodes final : public control::Fleet {
+ public:
+  // `patience` is for a node that is out of reach, and `capacity_wait` for room on any.
+  Nodes(Archive& archive, store::Roster& roster, Duration patience, Duration capacity_wait)
+      : archive_(archive), roster_(roster), patience_(patience), capacity_wait_(capacity_wait) {}
+
+  [[nodiscard]] bool is_cluster() const override { return true; }
+  // A replica that waits for nodes or for the database still serves much, and no other would do better.
+  Task<> require_ready() override { co_return; }
+  void require_region(const std::string& region) const override { std::ignore = archive_.store_of(region); }
+
+  Task<control::Place> choose(control::Wish wish) override;
+  RemoteNode& node(const NodeId& id) override {
+    return all_.try_emplace(id, id, archive_, patience_).first->second;
+  }
+  std::uint64_t attachment_of(const NodeId& id) override;
+  Task<control::News> watch(control::WatchedVm watched) override;
+
+  Task<> preserve(NodeId on, TenantId tenant, SnapshotId id, std::string region) override;
+  Task<> discard(NodeId on, SnapshotId id) override;
+  Task<std::uint64_t> bytes_stored(TenantId tenant, node::Belongings belongings) override;
+  // A node ends a pool by itself once it has gone unused.
+  Task<> pool_only(std::set<Digest> /*disks*/) override { co_return; }
+  Task<std::vector<node::Decision>> decisions() override;
+
+  [[nodiscard]] std::vector<control::NodeReport> nodes() const override;
+  Task<> set_draining(std::string name_or_id, bool draining) override;
+
+  // One is never removed, so references to them last.
+  std::map<NodeId, RemoteNode>& all() { return all_; }
+  [[nodiscard]] Duration patience() const { return patience_; }
+  void take_status(RemoteNode& node, Attachment& attachment, wire::Status status);
+
+ private:
+  Archive& archive_;
+  store::Roster& roster_;
+  Duration patience_;
+  Duration capacity_wait_;
+  std::map<NodeId, RemoteNode> all_;
+  std::vector<node::Decision> decisions_;
+  async::Condition decided_;
+};
+
+}  // namespace airlock::cluster

@@ -1,0 +1,41 @@
+// The fleet of a server that runs its sandboxes itself.
+#pragma once
+
+#include "control/fleet.h"
+#include "node/local_node.h"
+
+namespace airlock::control {
+
+class OneHost final : public Fleet {
+ public:
+  OneHost(NodeId id, node::LocalNode& node)
+      : place_{std::move(id), node.hypervisor().driver.traits().name}, node_(node) {}
+
+  [[nodiscard]] bool is_cluster() const override { return false; }
+  Task<> require_ready() override { return node_.require_ready(); }
+  void require_region(const std::string& region) const override;
+
+  Task<Place> choose(Wish /*wish*/) override { co_return place_; }
+  node::Node& node(const NodeId& /*id*/) override { return node_; }
+  std::uint64_t attachment_of(const NodeId& /*id*/) override { return 1; }
+  Task<News> watch(WatchedVm watched) override;
+
+  Task<> preserve(NodeId /*node*/, TenantId /*tenant*/, SnapshotId /*id*/, std::string /*region*/) override {
+    co_return;
+  }
+  Task<> discard(NodeId /*node*/, SnapshotId id) override { return node_.discard(std::move(id)); }
+  Task<std::uint64_t> bytes_stored(TenantId /*tenant*/, node::Belongings belongings) override {
+    return node_.bytes_stored(std::move(belongings));
+  }
+  Task<> pool_only(std::set<Digest> disks) override { return node_.pool_only(std::move(disks)); }
+  Task<std::vector<node::Decision>> decisions() override { return node_.decisions(); }
+
+  [[nodiscard]] std::vector<NodeReport> nodes() const override;
+  Task<> set_draining(std::string name_or_id, bool draining) override;
+
+ private:
+  Place place_;
+  node::LocalNode& node_;
+};
+
+}  // namespace airlock::control

@@ -1,0 +1,62 @@
+#include "store/connections.h"
+
+#include "base/guard.h"
+#include "store/postgres.h"
+#include "store/sqlite.h"
+
+namespace airlock::store {
+
+Connections::Connections(std::string location, size_t count, const std::function<void(Sql&)>& prepare)
+    : location_(std::move(location)),
+      engine_(is_postgres_url(location_) ? Engine::postgres : Engine::sqlite),
+      threads_(engine_ == Engine::postgres ? count : 1) {
+  if (prepare) use_one(prepare);
+}
+
+void Connections::use_one(const std::function<void(Sql&)>& work) {
+  std::unique_ptr<Sql> sql;
+  if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
+    sql = std::move(idle_.back());
+    idle_.pop_back();
+  }
+  if (!sql)
+    sql = engine_ == Engine::postgres ? connect_to_postgres(location_) : std::make_unique<Sqlite>(location_);
+  Guard give_back([&] {
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(std::move(sql));
+  });
+  try {
+    work(*sql);
+  } catch (const Error& error) {
+    if (error.fault() != Fault::unavailable) throw;
+    // The others have most likely gone the same way.
+    give_back.dismiss();
+    const std::scoped_lock lock(mutex_);
+    idle_.clear();
+    throw;
+  }
+}
+
+Task<> Connections::run_erased(std::function<void(Sql&)> work) {
+  // Long enough that most restarts of PostgreSQL go unnoticed.
+  const auto give_up_at = std::chrono::steady_clock::now() + 5s;
+  for (;; co_await async::sleep(200ms)) {
+    try {
+      co_return co_await threads_.run([&] { use_one(work); });
+    } catch (const Error& error) {
+      if (error.fault() != Fault::unavailable || std::chrono::steady_clock::now() > give_up_at) throw;
+    }
+  }
+}
+
+Task<int> Connections::change(std::string sql, std::vector<Value> values) {
+  co_return co_await run([&](Sql& connection) { return connection.execute(sql, values); });
+}
+
+Task<> until_answered(std::function<Task<>()> change) {
+  while (const auto error = co_await async::attempt(change())) {
+    if (error->fault() != Fault::unavailable) throw Error(*error);
+  }
+}
+
+}  // namespace airlock::store

@@ -1,0 +1,35 @@
+#include "store/copy.h"
+
+#include "store/postgres.h"
+#include "store/sqlite.h"
+
+namespace airlock::store {
+
+void copy_records(const fs::path& database_file, const fs::path& audit_file, const std::string& target_url) {
+  const auto target = connect_to_postgres(target_url);
+  target->script("SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0");
+  const auto copy = [&](const fs::path& file, std::initializer_list<const char*> tables) {
+    Sqlite source(file);
+    std::vector<Statement> batch;
+    const auto send = [&] { target->together(std::exchange(batch, {}), Flush::now); };
+    for (const char* table : tables) {
+      source.dump(table, [&](Statement insert) {
+        batch.push_back(std::move(insert));
+        if (batch.size() == 500) send();
+      });
+    }
+    send();
+  };
+  target->transaction([&] {
+    // Each comes after those that it refers to.
+    copy(database_file, {"tenants", "api_keys", "nodes", "templates", "builds", "tags", "sandboxes",
+                         "snapshots", "operations", "errands", "replies", "secrets", "egress_logs"});
+    copy(audit_file, {"records", "subjects", "exports"});
+    // The host is no node of the cluster, and a replica is to look at each sandbox's rules once.
+    target->script(R"(UPDATE nodes SET lost = 1 WHERE name = 'local';
+                      UPDATE sandboxes SET due_at = 0 WHERE state = 'suspended';
+                      SELECT setval(pg_get_serial_sequence('records', 'sequence'), max(sequence)) FROM records)");
+  });
+}
+
+}  // namespace airlock::store

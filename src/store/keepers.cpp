@@ -1,0 +1,92 @@
+// Database: which replica keeps each sandbox, and clearing up after one that has gone.
+#include "store/columns.h"
+#include "store/database.h"
+#include "store/sandbox_row.h"
+
+namespace airlock::store {
+namespace {
+
+// On one host there are no replicas, so at its start this holds for every row.
+constexpr const char* kUnkept = "keeper NOT IN (SELECT id FROM replicas)";
+// In the words of the index on it.
+constexpr const char* kKept = "keeper != '' AND state NOT IN ('deleted', 'failed')";
+
+}  // namespace
+
+Task<> Database::close_interrupted() {
+  co_await connections_.run([&](Sql& sql) {
+    const std::string left =
+        keeper_.empty() ? "state NOT IN ('deleted', 'failed')" : fmt::format("{} AND {}", kKept, kUnkept);
+    const auto close = [&] {
+      sql.execute(fmt::format(R"(UPDATE operations SET ended_at = ?, error = 'interrupted'
+                                 WHERE ended_at IS NULL AND sandbox IN (SELECT id FROM sandboxes WHERE {}))",
+                              left),
+                  {stored(now())});
+      sql.execute(fmt::format("DELETE FROM sandboxes WHERE {} AND state = 'creating'", left));
+      sql.execute(
+          fmt::format("UPDATE sandboxes SET state = 'deleted' WHERE {} AND state = 'deleting'", left));
+      sql.execute(keeper_.empty() ? "UPDATE sandboxes SET starting_mib = 0 WHERE starting_mib > 0"
+                                  : "UPDATE sandboxes SET keeper = '', due_at = 0 WHERE " + left);
+      sql.execute(fmt::format(
+          R"(UPDATE errands SET error_code = 'service_unavailable', error = 'the server stopped before it was done'
+             WHERE ended_at IS NULL AND {} AND goal IS DISTINCT FROM (SELECT state FROM sandboxes WHERE id = sandbox))",
+          kUnkept));
+      sql.execute(fmt::format("UPDATE errands SET ended_at = ? WHERE ended_at IS NULL AND {}", kUnkept),
+                  {stored(now())});
+      sql.execute(
+          fmt::format(R"(UPDATE builds SET status = 'error', failure = 'the server stopped during the build'
+                                 WHERE status = 'building' AND {})",
+                      kUnkept));
+    };
+    sql.transaction(close, "interrupted");
+  });
+}
+
+Task<std::optional<std::string>> Database::find_keeper(SandboxId id) {
+  co_return first_of(co_await connections_.select(
+      R"(SELECT (SELECT id FROM replicas WHERE id = keeper) AS keeper FROM sandboxes
+         WHERE id = ? AND (state IN ('running', 'paused', 'suspended') OR state = 'creating' AND keeper IN (SELECT id FROM replicas)))",
+      {id.str()}, [](const Row& row) { return row.text("keeper"); }));
+}
+
+Task<std::optional<Sandbox>> Database::take_sandbox(SandboxId id) {
+  // Each keeper has a range of epochs to itself, above any that an earlier one can have reached.
+  co_return first_of(co_await connections_.select(
+      fmt::format(
+          R"(UPDATE sandboxes SET keeper = ?1, due_at = NULL, epoch = (epoch / 4294967296 + 1) * 4294967296
+                     WHERE id = ?2 AND state IN ('running', 'paused', 'suspended') AND (keeper = ?1 OR {}) RETURNING *)",
+          kUnkept),
+      {keeper_, id.str()}, sandbox_from));
+}
+
+Task<> Database::release_sandbox(Sandbox sandbox, std::optional<Time> due) {
+  co_await connections_.change(
+      "UPDATE sandboxes SET keeper = '', due_at = ?, starting_mib = ? WHERE id = ? AND keeper = ?",
+      {due ? stored(*due) : nullptr, sandbox.starting_mib, sandbox.id.str(), keeper_});
+}
+
+Task<std::vector<SandboxId>> Database::due_sandboxes(std::int64_t limit) {
+  return connections_.select("SELECT id FROM sandboxes WHERE due_at <= ? ORDER BY due_at LIMIT ?",
+                             {stored(now()), limit},
+                             [](const Row& row) { return SandboxId::from(row.text("id")); });
+}
+
+Task<std::set<SandboxId>> Database::belonging_on(NodeId node, std::set<SandboxId> candidates) {
+  co_return co_await connections_.run([&](Sql& sql) {
+    return ids_from<SandboxId>(sql, "SELECT id FROM sandboxes WHERE " + sql.among("id") + R"( AND node = ? AND
+        (vm IS NOT NULL OR EXISTS (SELECT 1 FROM operations WHERE sandbox = sandboxes.id AND ended_at IS NULL)))",
+                               {stored_list(candidates), node.str()});
+  });
+}
+
+Task<std::optional<std::string>> Database::find_setting(std::string name) {
+  co_return first_of(co_await connections_.select("SELECT value FROM settings WHERE id = ?",
+                                                  {std::move(name)},
+                                                  [](const Row& row) { return row.text("value"); }));
+}
+
+Task<> Database::put_setting(std::string name, std::string value) {
+  co_await connections_.run([&](Sql& sql) { upsert(sql, "settings", {{"id", name}, {"value", value}}); });
+}
+
+}  // namespace airlock::store

@@ -1,0 +1,150 @@
+#include "store/objects.h"
+
+#include "store/columns.h"
+
+namespace airlock::store {
+namespace {
+
+constexpr std::array<std::string_view, 4> kObjectKinds = {"snapshot", "disk", "base", "upload"};
+
+// Whoever adds a reference to a base, and whoever finds that it has none, take turns.
+constexpr const char* kObjectsLock = "objects";
+
+constexpr const char* kUnreferenced = R"(CASE kind
+  WHEN 'snapshot' THEN NOT (EXISTS (SELECT 1 FROM snapshots WHERE snapshots.id = subject)
+                            OR EXISTS (SELECT 1 FROM sandboxes WHERE snapshot = subject)
+                            OR EXISTS (SELECT 1 FROM sandboxes WHERE fallback = subject))
+  WHEN 'disk' THEN NOT (EXISTS (SELECT 1 FROM builds JOIN tags ON build = builds.id WHERE disk = subject)
+                        OR EXISTS (SELECT 1 FROM snapshots WHERE disk = subject)
+                        OR EXISTS (SELECT 1 FROM sandboxes WHERE disk = subject AND state NOT IN ('deleted', 'failed')))
+  WHEN 'base' THEN NOT EXISTS (SELECT 1 FROM objects AS other WHERE other.base = objects.id)
+  ELSE TRUE END)";
+
+Value stored_kind(Object::Kind kind) { return std::string(kObjectKinds.at(static_cast<size_t>(kind))); }
+
+Value stored_after(Duration time) { return stored(now() + std::chrono::duration_cast<Time::duration>(time)); }
+
+Object object_from(const Row& row) {
+  return {.kind = static_cast<Object::Kind>(std::ranges::find(kObjectKinds, row.text("kind")) -
+                                            kObjectKinds.begin()),
+          .subject = row.text("subject"),
+          .tenant = row.text("tenant"),
+          .region = row.text("region"),
+          .id = ObjectId::from(row.text("id")),
+          .stored = row.integer("stored") != 0,
+          .bytes = row.integer("bytes"),
+          .base = ObjectId::parse(row.text("base")),
+          .needs = row.text("needs"),
+          .created_at = time_in(row, "created_at")};
+}
+
+}  // namespace
+
+Task<Object> Objects::want(Object object, Duration time, std::optional<ObjectId> of_snapshot) {
+  const auto add = [&](Sql& sql) {
+    sql.query(
+        R"(INSERT INTO objects (id, tenant, kind, subject, region, stored, bytes, needs, created_at, wanted_until)
+                 VALUES (?, ?, ?, ?, ?, 0, 0, '', ?, ?)
+                 ON CONFLICT (kind, subject) DO UPDATE SET wanted_until = excluded.wanted_until RETURNING *)",
+        {object.id.str(), object.tenant, stored_kind(object.kind), object.subject, object.region,
+         stored(object.created_at), stored_after(time)},
+        [&](const Row& row) { object = object_from(row); });
+  };
+  co_await connections_.run([&](Sql& sql) {
+    if (!of_snapshot) return add(sql);
+    sql.transaction(
+        [&] {
+          add(sql);
+          sql.execute("UPDATE objects SET base = ? WHERE id = ?", {object.id.str(), stored(of_snapshot)});
+        },
+        kObjectsLock);
+  });
+  co_return object;
+}
+
+Task<> Objects::mark_stored(ObjectId id, std::int64_t bytes, std::string needs) {
+  if (co_await connections_.change(
+          "UPDATE objects SET stored = 1, bytes = ?, needs = ? WHERE id = ? AND subject IS NOT NULL",
+          {bytes, std::move(needs), id.str()}) == 0)
+    throw Error(Fault::timed_out, "an upload took so long that it was given up");
+}
+
+Task<std::optional<Object>> Objects::find(Object::Kind kind, std::string subject) {
+  co_return first_of(
+      co_await connections_.select("SELECT * FROM objects WHERE kind = ? AND subject = ? AND stored = 1",
+                                   {stored_kind(kind), std::move(subject)}, object_from));
+}
+
+Task<std::optional<Object>> Objects::find(ObjectId id) {
+  co_return first_of(co_await connections_.select("SELECT * FROM objects WHERE id = ? AND stored = 1",
+                                                  {id.str()}, object_from));
+}
+
+Task<std::set<SnapshotId>> Objects::known(std::set<SnapshotId> snapshots) {
+  co_return co_await connections_.run([&](Sql& sql) {
+    return ids_from<SnapshotId>(
+        sql, "SELECT subject AS id FROM objects WHERE kind = 'snapshot' AND " + sql.among("subject"),
+        {stored_list(snapshots)});
+  });
+}
+
+Task<> Objects::release(Object::Kind kind, std::string subject) {
+  co_await connections_.change(
+      "UPDATE objects SET wanted_until = (1 - stored) * ? WHERE kind = ? AND subject = ?",
+      {stored_after(1min), stored_kind(kind), std::move(subject)});
+}
+
+Task<std::vector<Object>> Objects::condemn(Duration interval) {
+  co_return co_await connections_.run([&](Sql& sql) {
+    std::vector<Object> condemned;
+    const auto review = [&] {
+      // The rows are locked first. Whatever was released or wanted before that shows in the second look.
+      const auto due =
+          ids_from<ObjectId>(sql, R"(UPDATE objects SET wanted_until = ?1 WHERE wanted_until < ?2 AND id IN
+          (SELECT id FROM objects WHERE wanted_until < ?2 ORDER BY wanted_until LIMIT 2000) RETURNING id)",
+                             {stored_after(interval), stored(now())});
+      if (due.empty()) return;
+      sql.query(fmt::format("UPDATE objects SET subject = NULL, wanted_until = ? WHERE {} AND {} RETURNING *",
+                            sql.among("id"), kUnreferenced),
+                // If the removal fails, it is tried again soon.
+                {stored_after(30s), stored_list(due)},
+                [&](const Row& row) { condemned.push_back(object_from(row)); });
+    };
+    sql.transaction(review, kObjectsLock);
+    return condemned;
+  });
+}
+
+Task<> Objects::erase(Object object) {
+  co_await connections_.run([&](Sql& sql) {
+    sql.transaction(
+        [&] {
+          sql.execute("DELETE FROM objects WHERE id = ?", {object.id.str()});
+          sql.execute("UPDATE objects SET wanted_until = 0 WHERE id = ?", {stored(object.base)});
+        },
+        kObjectsLock);
+  });
+}
+
+Task<std::uint64_t> Objects::bytes_of(TenantId tenant, std::set<std::string> subjects) {
+  co_return co_await connections_.run([&](Sql& sql) {
+    std::uint64_t total = 0;
+    sql.query(
+        "SELECT sum(bytes) AS total FROM objects WHERE tenant = ? AND kind IN ('snapshot', 'disk') AND " +
+            sql.among("subject"),
+        {tenant.str(), serialize(boost::json::value_from(subjects))},
+        [&](const Row& row) { total = static_cast<std::uint64_t>(row.integer("total")); });
+    return total;
+  });
+}
+
+Task<std::vector<Objects::Total>> Objects::totals() {
+  return connections_.select(
+      "SELECT kind, count(*) AS n, sum(bytes) AS total FROM objects GROUP BY kind ORDER BY kind", {},
+      [](const Row& row) {
+        return Total{row.text("kind"), static_cast<std::uint64_t>(row.integer("n")),
+                     static_cast<std::uint64_t>(row.integer("total"))};
+      });
+}
+
+}  // namespace airlock::store

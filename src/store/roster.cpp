@@ -1,0 +1,89 @@
+#include "store/roster.h"
+
+#include "store/columns.h"
+
+namespace airlock::store {
+namespace {
+
+constexpr const char* kAllReplicas = "SELECT * FROM replicas ORDER BY id";
+
+ReplicaRecord replica_from(const Row& row) {
+  return {ReplicaId::from(row.text("id")), row.text("address"), row.integer("beats")};
+}
+
+NodeRecord node_from(const Row& row) {
+  return {.id = NodeId::from(row.text("id")),
+          .name = row.text("label"),
+          .region = row.text("region"),
+          .isolation = row.text("isolation"),
+          .base = row.text("base"),
+          .lease = std::chrono::seconds(row.integer("lease_seconds")),
+          .beats = row.integer("beats"),
+          .draining = row.integer("draining") != 0};
+}
+
+}  // namespace
+
+Task<> Roster::add_replica(ReplicaId id, std::string address) {
+  co_await connections_.change(
+      "INSERT INTO replicas (id, address, beats) VALUES (?, ?, 0) ON CONFLICT DO NOTHING",
+      {id.str(), std::move(address)});
+}
+
+Task<std::vector<ReplicaRecord>> Roster::replicas() {
+  return connections_.select(kAllReplicas, {}, replica_from);
+}
+
+Task<Roll> Roster::beat(ReplicaId own, std::set<NodeId> renewing, std::chrono::seconds lease) {
+  co_return co_await connections_.run([&](Sql& sql) {
+    Roll roll;
+    const auto renew = [&] {
+      sql.query(
+          "UPDATE nodes SET beats = beats + 1, lease_seconds = CASE WHEN lease_seconds > ? THEN "
+          "lease_seconds ELSE ? "
+          "END WHERE lost = 0 AND " +
+              sql.among("id") + " RETURNING id",
+          {lease.count(), lease.count(), stored_list(renewing)},
+          [&](const Row& row) { roll.renewed.insert(NodeId::from(row.text("id"))); });
+    };
+    sql.execute("UPDATE replicas SET beats = beats + 1 WHERE id = ?", {own.str()});
+    // Replicas would otherwise lock the same rows in different orders.
+    if (!renewing.empty()) sql.transaction(renew, "leases");
+    sql.query(kAllReplicas, {}, [&](const Row& row) { roll.replicas.push_back(replica_from(row)); });
+    sql.query("SELECT * FROM nodes WHERE lost = 0", {},
+              [&](const Row& row) { roll.nodes.push_back(node_from(row)); });
+    sql.query("SELECT value FROM settings WHERE id = 'directory'", {},
+              [&](const Row& row) { roll.directory = row.text("value"); });
+    return roll;
+  });
+}
+
+Task<> Roster::remove_replica(ReplicaId id, std::int64_t beats) {
+  co_await connections_.change("DELETE FROM replicas WHERE id = ? AND beats <= ?", {id.str(), beats});
+}
+
+Task<bool> Roster::lose_node(NodeId id, std::int64_t beats) {
+  co_return co_await connections_.change("UPDATE nodes SET lost = 1 WHERE id = ? AND beats = ? AND lost = 0",
+                                         {id.str(), beats}) > 0;
+}
+
+Task<bool> Roster::enrol(NodeRecord node) {
+  co_return co_await connections_.run([&](Sql& sql) {
+    return upsert(sql, "nodes",
+                  {{"id", node.id.str()},
+                   // Names must differ, and a machine keeps its own through several ids.
+                   {"name", node.id.str()},
+                   {"label", node.name},
+                   {"region", node.region},
+                   {"isolation", node.isolation},
+                   {"base", node.base}},
+                  "nodes.lost = 0") > 0;
+  });
+}
+
+Task<bool> Roster::set_draining(std::string name_or_id, bool draining) {
+  co_return co_await connections_.change("UPDATE nodes SET draining = ? WHERE lost = 0 AND ? IN (label, id)",
+                                         {stored(draining), std::move(name_or_id)}) > 0;
+}
+
+}  // namespace airlock::store

@@ -1,0 +1,148 @@
+#include "store/sandbox_row.h"
+
+#include "store/columns.h"
+
+namespace airlock::store {
+namespace {
+
+namespace json = boost::json;
+
+Value stored_rules(const Rules& rules) {
+  return serialize(json::object{{"lifetime", rules.lifetime.count()},
+                                {"on_deadline", static_cast<int>(rules.on_deadline)},
+                                {"wake_on_traffic", rules.wake_on_traffic},
+                                {"pause_after", rules.pause_after.count()},
+                                {"suspend_after", rules.suspend_after.count()},
+                                {"remove_after", rules.remove_after.count()},
+                                {"retention", rules.retention.count()},
+                                {"snapshot_every", rules.snapshot_every.count()},
+                                {"snapshots_kept", rules.snapshots_kept}});
+}
+
+Rules rules_from(const json::value& value) {
+  const auto seconds = [&](const char* name) { return Rules::Seconds(value.at(name).as_int64()); };
+  return {.lifetime = seconds("lifetime"),
+          .on_deadline = static_cast<OnDeadline>(value.at("on_deadline").as_int64()),
+          .wake_on_traffic = value.at("wake_on_traffic").as_bool(),
+          .pause_after = seconds("pause_after"),
+          .suspend_after = seconds("suspend_after"),
+          .remove_after = seconds("remove_after"),
+          .retention = seconds("retention"),
+          .snapshot_every = seconds("snapshot_every"),
+          .snapshots_kept = value.at("snapshots_kept").as_int64()};
+}
+
+Value stored_ingress(const Ingress& ingress) {
+  return serialize(json::object{{"is_public", ingress.is_public},
+                                {"loopback_too", ingress.loopback_too},
+                                {"masked_host", ingress.masked_host},
+                                {"tls_ports", json::value_from(ingress.tls_ports)}});
+}
+
+Ingress ingress_from(const json::value& value) {
+  return {.is_public = value.at("is_public").as_bool(),
+          .loopback_too = value.at("loopback_too").as_bool(),
+          .masked_host = std::string(value.at("masked_host").as_string()),
+          .tls_ports = json::value_to<std::set<std::uint16_t>>(value.at("tls_ports"))};
+}
+
+}  // namespace
+
+Sandbox sandbox_from(const Row& row) {
+  return {.tenant = TenantId::from(row.text("tenant")),
+          .id = SandboxId::from(row.text("id")),
+          .node = NodeId::from(row.text("node")),
+          .template_id = TemplateId::from(row.text("template_id")),
+          .template_name = row.text("template_name"),
+          .disk = Digest::from(row.text("disk")),
+          .profile = profile_from(boost::json::parse(row.text("profile"))),
+          .isolation = row.text("isolation"),
+          .resources = resources_in(row),
+          .metadata = variables_in(row, "metadata"),
+          .env = variables_in(row, "env"),
+          .token_seed = row.text("token_seed"),
+          .started_at = time_in(row, "started_at"),
+          .expires_at = time_in(row, "expires_at"),
+          .state = state_named(row.text("state")),
+          .failure = row.text("failure"),
+          .epoch = row.integer("epoch"),
+          .sealed_policy = row.text("sealed_policy"),
+          .rules = rules_from(json::parse(row.text("rules"))),
+          .ingress = ingress_from(json::parse(row.text("ingress"))),
+          .vm = VmId::parse(row.text("vm")),
+          .snapshot = SnapshotId::parse(row.text("snapshot")),
+          .has_memory = row.integer("has_memory") != 0,
+          .used_at = time_in(row, "used_at"),
+          .stopped_at = time_in(row, "stopped_at"),
+          .owed = std::chrono::seconds(row.integer("owed_seconds")),
+          .name = row.text("name"),
+          .unquoted = json::value_to<std::set<std::string>>(json::parse(row.text("unquoted"))),
+          .created_by = KeyId::parse(row.text("created_by")),
+          .created_at = time_in(row, "created_at"),
+          .updated_at = time_in(row, "updated_at"),
+          .region = row.text("region"),
+          .fallback = SnapshotId::parse(row.text("fallback")),
+          .starting_mib = row.integer("starting_mib")};
+}
+
+std::vector<Statement> statements_to_save(const Sandbox& sandbox, const Operation& operation,
+                                          const std::string& keeper) {
+  const Sandbox& s = sandbox;
+  std::vector<Statement> statements;
+  statements.push_back(upsert_statement("sandboxes",
+                                        {{"tenant", s.tenant.str()},
+                                         {"id", s.id.str()},
+                                         {"node", s.node.str()},
+                                         {"template_id", s.template_id.str()},
+                                         {"template_name", s.template_name},
+                                         {"disk", s.disk.str()},
+                                         {"profile", serialize(to_json(s.profile))},
+                                         {"isolation", s.isolation},
+                                         {"cpus", s.resources.cpus},
+                                         {"memory_mib", s.resources.memory_mib},
+                                         {"disk_mib", s.resources.disk_mib},
+                                         {"metadata", stored(s.metadata)},
+                                         {"env", stored(s.env)},
+                                         {"token_seed", s.token_seed},
+                                         {"started_at", stored(s.started_at)},
+                                         {"expires_at", stored(s.expires_at)},
+                                         {"state", std::string(name_of(s.state))},
+                                         {"failure", s.failure},
+                                         {"epoch", s.epoch},
+                                         {"sealed_policy", s.sealed_policy},
+                                         {"rules", stored_rules(s.rules)},
+                                         {"ingress", stored_ingress(s.ingress)},
+                                         {"vm", stored(s.vm)},
+                                         {"snapshot", stored(s.snapshot)},
+                                         {"has_memory", stored(s.has_memory)},
+                                         {"used_at", stored(s.used_at)},
+                                         {"stopped_at", stored(s.stopped_at)},
+                                         {"owed_seconds", s.owed.count()},
+                                         {"name", s.name},
+                                         {"unquoted", serialize(json::value_from(s.unquoted))},
+                                         {"created_by", stored(s.created_by)},
+                                         {"created_at", stored(s.created_at)},
+                                         {"updated_at", stored(now())},
+                                         {"region", s.region},
+                                         {"fallback", stored(s.fallback)},
+                                         {"starting_mib", s.starting_mib},
+                                         {"keeper", keeper}},
+                                        "excluded.epoch >= sandboxes.epoch AND excluded.tenant = "
+                                        "sandboxes.tenant AND excluded.keeper = sandboxes.keeper"));
+  if (!operation.ended_at && s.state != State::creating) {
+    statements.push_back(
+        {"UPDATE operations SET ended_at = ?, error = 'interrupted' WHERE sandbox = ? AND epoch < ? AND "
+         "ended_at IS NULL",
+         {stored(now()), s.id.str(), s.epoch}});
+  }
+  statements.push_back(
+      {R"(INSERT INTO operations (tenant, id, sandbox, epoch, kind, started_at, ended_at, error)
+         SELECT tenant, ?, id, epoch, ?, ?, CAST(? AS BIGINT), ? FROM sandboxes WHERE id = ? AND epoch = ? AND keeper = ? AND tenant = ?
+         ON CONFLICT (id) DO UPDATE SET ended_at = excluded.ended_at, error = excluded.error)",
+       {operation.id.str(), operation.kind, stored(operation.started_at),
+        operation.ended_at ? stored(*operation.ended_at) : nullptr, operation.error, s.id.str(), s.epoch,
+        keeper, s.tenant.str()}});
+  return statements;
+}
+
+}  // namespace airlock::store

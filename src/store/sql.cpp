@@ -1,0 +1,35 @@
+#include "store/sql.h"
+
+#include "base/guard.h"
+
+namespace airlock::store {
+
+int Sql::execute(const std::string& sql, const std::vector<Value>& values) {
+  return query(sql, values, [](const Row&) {});
+}
+
+void Sql::transaction(const std::function<void()>& changes, const std::string& lock) {
+  // SQLite has one writer at a time as it is.
+  execute(engine() == Engine::sqlite ? "BEGIN IMMEDIATE" : "BEGIN");
+  Guard roll_back([&] {
+    try {
+      script("ROLLBACK");
+    } catch (const std::exception& error) {
+      // It has been undone already, or the connection has gone.
+      spdlog::debug("rolling back: {}", error.what());
+    }
+  });
+  if (engine() == Engine::postgres && !lock.empty())
+    execute("SELECT pg_advisory_xact_lock(hashtextextended(?, 0))", {lock});
+  changes();
+  execute("COMMIT");
+  roll_back.dismiss();
+}
+
+std::string Sql::among(std::string_view column) const {
+  return std::string(column) + (engine() == Engine::sqlite
+                                    ? " IN (SELECT value FROM json_each(?))"
+                                    : " = ANY (ARRAY(SELECT json_array_elements_text(?::json)))");
+}
+
+}  // namespace airlock::store

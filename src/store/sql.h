@@ -1,0 +1,68 @@
+// One connection to SQLite or PostgreSQL, for one thread at a time. Every call blocks.
+//
+// Statements are written in what the two have in common, with ? or ?1 for a value. Values are always bound,
+// never spliced in. Text may hold any bytes, and sorts by them. A flag is the number 0 or 1.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace airlock::store {
+
+using Value = std::variant<std::nullptr_t, std::int64_t, std::string>;
+
+// Null reads as 0, or as empty text.
+class Row {
+ public:
+  Row() = default;
+  Row(const Row&) = delete;
+  Row& operator=(const Row&) = delete;
+  virtual ~Row() = default;
+
+  [[nodiscard]] virtual std::int64_t integer(std::string_view column) const = 0;
+  [[nodiscard]] virtual std::string text(std::string_view column) const = 0;
+};
+
+struct Statement {
+  std::string sql;
+  std::vector<Value> values;
+};
+
+// A change that is flushed later survives a crash of the process, but maybe not one of the host.
+enum class Flush : bool { now, later };
+
+enum class Engine : bool { sqlite, postgres };
+
+// A value that is taken throws Fault::already_exists, and a reference to nothing Fault::not_found. After
+// Fault::unavailable the connection is of no more use, and the change may or may not have been made.
+class Sql {
+ public:
+  using Visit = std::function<void(const Row&)>;
+
+  Sql() = default;
+  Sql(const Sql&) = delete;
+  Sql& operator=(const Sql&) = delete;
+  virtual ~Sql() = default;
+
+  [[nodiscard]] virtual Engine engine() const = 0;
+
+  // Any number of statements, without values.
+  virtual void script(const std::string& sql) = 0;
+  // These two return the number of rows that they changed.
+  virtual int query(const std::string& sql, const std::vector<Value>& values, const Visit& visit) = 0;
+  int execute(const std::string& sql, const std::vector<Value>& values = {});
+  // All or none of them, in one round trip. Returns that number for each.
+  virtual std::vector<int> together(std::span<const Statement> statements, Flush flush) = 0;
+
+  // When it returns, the changes are on disk. Transactions that give the same lock take turns.
+  void transaction(const std::function<void()>& changes, const std::string& lock = {});
+
+  // A condition on `column`, which takes a JSON list of text.
+  [[nodiscard]] std::string among(std::string_view column) const;
+};
+
+}  // namespace airlock::store

@@ -1,0 +1,49 @@
+"""One host's data moves into a cluster."""
+
+from harness.cluster import Cluster, Node, Replica
+from harness.guest import Guest
+from harness.native import Native
+from harness.server import Server, airlock
+from harness.stores import S3_KEYS
+
+
+def test_a_hosts_sandboxes_snapshots_secrets_and_keys_carry_on_in_a_cluster(scratch, postgres, s3, internet, monkeypatch):
+    for name, value in S3_KEYS.items():
+        monkeypatch.setenv(name, value)
+    directory = scratch / "import"
+    directory.mkdir()
+    host = Server(directory / "host", "--pool", "0", *internet.flags).start()
+    try:
+        Native(host).put("/v1/secrets/key", {"value": "carried", "hosts": ["api.example.test"]}).expect(200)
+        team = Native(host).new_tenant("team", sandboxes=3)
+        policy = {"allow": ["api.example.test"], "secrets": [{"name": "key", "env": "KEY"}]}
+        guest = Guest(host, policy=policy, metadata={"odd": "a\0b"})
+        snapshot = guest.envd.note("saved").snapshot(name="named")
+        guest.envd.note("latest")
+        audit = Native(host).audit()
+    finally:
+        host.stop()
+
+    with Cluster(directory, postgres, s3.url_of("import"), "--from", host.data) as cluster:
+        command = "cluster", "import", "--data-dir", host.data, "--database", cluster.database, "--blobs", cluster.blobs
+        assert airlock("cluster", "init", directory / "unrelated").returncode == 0
+        assert "init --from" in airlock(*command, "--credentials", directory / "unrelated/api", text=True).stderr
+        result = airlock(*command, "--credentials", cluster.credentials / "api", text=True)
+        assert result.returncode == 0, result.stderr
+        assert "has been used" in airlock(*command, "--credentials", cluster.credentials / "api", text=True).stderr
+        refusal = airlock("node", "--data-dir", host.data, "--join=h:1", "--credentials", cluster.credentials / "node")
+        assert b"is a server's" in refusal.stderr
+
+        cluster.replicas.append(replica := Replica(cluster, "replica"))
+        cluster.nodes.append(Node(cluster, "node", *internet.flags))
+        cluster.mend()
+        assert replica.env["E2B_API_KEY"] == host.env["E2B_API_KEY"]
+        # With the token that the host gave.
+        guest.server, guest.envd.address = replica, replica.address
+        assert guest.envd.holds("latest")
+        guest.shell('curl -sf -H "Authorization: Bearer $KEY" https://api.example.test/imported')
+        assert internet.request_for("/imported").header("Authorization") == "Bearer carried"
+        assert replica.find(guest.id).details["metadata"] == {"odd": "a\0b"}
+        assert replica.create(templateID=snapshot).holds("saved")
+        assert Native(replica, team.key).get("/v1/me").json["tenant"]["quota"]["sandboxes"] == 3
+        assert Native(replica).audit()[: len(audit)] == audit

@@ -1,0 +1,148 @@
+"""Real PostgreSQL and a real S3 server, for a cluster."""
+
+import contextlib
+import itertools
+import json
+import shutil
+import socket
+import socketserver
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+from mocks.serving import serve
+
+from harness.server import ROOT
+from harness.waiting import PATIENCE, wait_until
+
+PROGRAMS = ROOT / "build" / "cluster-programs" / "bin"
+S3_KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not/so+secret"}
+
+
+def conda_program(name):
+    if not (PROGRAMS / name).exists():
+        pytest.skip(f"NOT TESTED: {name} comes from conda-forge, and scripts/test found no micromamba")
+    return PROGRAMS / name
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("", 0))
+        return probe.getsockname()[1]
+
+
+def start_logged(command, log, **options):
+    with log.open("a") as output:
+        return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, **options)
+
+
+def end(process):
+    process.kill()
+    process.wait(PATIENCE)
+
+
+class Postgres:
+    """With its usual settings, so that a commit is flushed."""
+
+    programs = property(lambda _: max(Path("/usr/lib/postgresql").glob("*/bin")))
+
+    def __init__(self, directory, host):
+        self.directory = directory
+        self.host = host
+        self.port = free_port()
+        self.names = (f"airlock{number}" for number in itertools.count())
+        directory.mkdir()
+        shutil.chown(directory, "postgres")
+        self._run("initdb", "--no-sync", "--encoding=UTF8", "--locale=C.UTF-8", "--auth=trust", directory)
+        (directory / "pg_hba.conf").write_text("host all all all trust\n")
+        self.start()
+
+    def _run(self, program, *arguments):
+        options = {"user": "postgres", "cwd": "/", "check": True, "text": True, "timeout": PATIENCE}
+        return subprocess.run([self.programs / program, *arguments], stdout=subprocess.PIPE, **options).stdout
+
+    def start(self):
+        options = f"-h {self.host} -p {self.port} -k ''"
+        self._run("pg_ctl", "start", "-D", self.directory, "-l", self.directory / "log", "-o", options)
+
+    def crash(self):
+        self._run("pg_ctl", "stop", "-D", self.directory, "-m", "immediate")
+
+    def url_of(self, name):
+        return f"postgres://postgres@{self.host}:{self.port}/{name}"
+
+    def new_database(self):
+        self.query(self.url_of("postgres"), f"CREATE DATABASE {(name := next(self.names))}")
+        return self.url_of(name)
+
+    def query(self, url, sql):
+        return self._run("psql", "--no-psqlrc", "-At", "-c", sql, url).splitlines()
+
+
+class S3:
+    """SeaweedFS, which checks signatures, behind a relay that can be made to fail."""
+
+    def __init__(self, directory, host):
+        weed = conda_program("weed")
+        directory.mkdir()
+        keys = dict(zip(("accessKey", "secretKey"), S3_KEYS.values(), strict=True))
+        identity = {"name": "tester", "credentials": [keys], "actions": ["Admin", "Read", "List", "Write"]}
+        (directory / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        flags = ["-ip=127.0.0.1", f"-dir={directory}", "-s3", f"-s3.config={directory}/s3.json"]
+        flags += ["-volume.port=9340", "-volume.max=100", "-master.volumeSizeLimitMB=1024", "-master.telemetry=false"]
+        self.process = start_logged([weed, "server", *flags], directory / "log", cwd=directory)
+        # Uploads are cut off once they have carried so many more bytes.
+        self.allowance = None
+        self.cuts = 0
+        self.relay = serve(socketserver.ThreadingTCPServer, (host, 0), self._relay_class())
+        self.endpoint = f"http://{host}:{self.relay.server_address[1]}"
+        wait_until(lambda: self.request("PUT", "/airlock").returncode == 0, "SeaweedFS makes a bucket")
+        wait_until(lambda: self.request("PUT", "/airlock/ready", "-dx").returncode == 0, "it takes an object")
+
+    def _relay_class(self):
+        s3 = self
+
+        def pump(source, target, counted):
+            with contextlib.suppress(OSError):
+                while piece := source.recv(2**20):
+                    if counted and s3.allowance is not None:
+                        s3.allowance -= len(piece)
+                        if s3.allowance < 0:
+                            s3.cuts += 1
+                            break
+                    target.sendall(piece)
+            for each in (source, target):
+                with contextlib.suppress(OSError):
+                    each.shutdown(socket.SHUT_RDWR)
+
+        class Relay(socketserver.BaseRequestHandler):
+            def handle(self):
+                with socket.create_connection(("127.0.0.1", 8333)) as server:
+                    threading.Thread(target=pump, args=(server, self.request, False), daemon=True).start()
+                    pump(self.request, server, True)
+
+        return Relay
+
+    @staticmethod
+    def request(method, path, *flags):
+        login = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", ":".join(S3_KEYS.values())]
+        login += ["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
+        command = ["curl", "-sSf", "-X", method, *login, *flags, "http://127.0.0.1:8333" + path]
+        return subprocess.run(command, capture_output=True, check=False, timeout=PATIENCE)
+
+    def url_of(self, prefix):
+        return f"s3://airlock/{prefix}?endpoint={self.endpoint}"
+
+    def keys(self, prefix):
+        listing = self.request("GET", f"/airlock?list-type=2&prefix={prefix}%2F").stdout.decode()
+        assert "<IsTruncated>false" in listing
+        return {part.partition("</Key>")[0] for part in listing.split("<Key>")[1:]}
+
+    def read(self, key):
+        return self.request("GET", "/airlock/" + key).stdout
+
+    def close(self):
+        self.relay.shutdown()
+        self.relay.server_close()
+        end(self.process)
