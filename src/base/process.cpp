@@ -46,9 +46,17 @@ std::string run_program(const Arguments& argv) {
   ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   ::posix_spawn_file_actions_adddup2(&actions, output.write_end.get(), STDOUT_FILENO);
   ::posix_spawn_file_actions_adddup2(&actions, output.write_end.get(), STDERR_FILENO);
+  // A worker thread has every signal blocked, which the program would inherit.
+  posix_spawnattr_t attributes;
+  sigset_t none;
+  ::sigemptyset(&none);
+  ::posix_spawnattr_init(&attributes);
+  ::posix_spawnattr_setsigmask(&attributes, &none);
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
   pid_t pid = 0;
   const int failure =
-      ::posix_spawn(&pid, argv.at(0).c_str(), &actions, nullptr, c_array(argv).data(), environ);
+      ::posix_spawn(&pid, argv.at(0).c_str(), &actions, &attributes, c_array(argv).data(), environ);
+  ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&actions);
   if (failure != 0) throw os_error("run " + argv[0], failure);
 

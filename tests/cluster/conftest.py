@@ -42,7 +42,7 @@ def internet(scratch):
 @pytest.fixture(scope="package")
 def standing_cluster(scratch, postgres, s3, internet):
     with Cluster(scratch, postgres, s3.url_of("usual")) as cluster:
-        regions = f"--region-blobs=north={s3.url_of('north')}", f"--region-blobs=west={s3.url_of('west')}"
+        regions = [f"--region-blobs={name}={s3.url_of(name)}" for name in ("north", "south", "west")]
         cluster.replicas += [Replica(cluster, name, *regions, "--capacity-wait=3") for name in ("one", "two")]
         flags = *internet.flags, "--allow-private", BRIDGE + "/32"
         cluster.nodes += [Node(cluster, name, "--region", name, *flags) for name in ("north", "south")]

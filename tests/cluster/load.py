@@ -131,7 +131,8 @@ class Witness:
     def await_more(self, node=None):
         before = len(self.heard)
         wait_until(
-            lambda: any(node is None or ip == node.ip for ip, _ in self.heard[before:]), "the sandbox counts on"
+            lambda: any(node is None or ip == node.ip for ip, _ in self.heard[before:]),
+            "the sandbox counts on",
         )
 
     def journey(self):

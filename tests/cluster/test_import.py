@@ -7,7 +7,9 @@ from harness.server import Server, airlock
 from harness.stores import S3_KEYS
 
 
-def test_a_hosts_sandboxes_snapshots_secrets_and_keys_carry_on_in_a_cluster(scratch, postgres, s3, internet, monkeypatch):
+def test_a_hosts_sandboxes_snapshots_secrets_and_keys_carry_on_in_a_cluster(
+    scratch, postgres, s3, internet, monkeypatch
+):
     for name, value in S3_KEYS.items():
         monkeypatch.setenv(name, value)
     directory = scratch / "import"
@@ -25,13 +27,29 @@ def test_a_hosts_sandboxes_snapshots_secrets_and_keys_carry_on_in_a_cluster(scra
         host.stop()
 
     with Cluster(directory, postgres, s3.url_of("import"), "--from", host.data) as cluster:
-        command = "cluster", "import", "--data-dir", host.data, "--database", cluster.database, "--blobs", cluster.blobs
+        command = (
+            "cluster",
+            "import",
+            "--data-dir",
+            host.data,
+            "--database",
+            cluster.database,
+            "--blobs",
+            cluster.blobs,
+        )
         assert airlock("cluster", "init", directory / "unrelated").returncode == 0
-        assert "init --from" in airlock(*command, "--credentials", directory / "unrelated/api", text=True).stderr
+        assert (
+            "init --from" in airlock(*command, "--credentials", directory / "unrelated/api", text=True).stderr
+        )
         result = airlock(*command, "--credentials", cluster.credentials / "api", text=True)
         assert result.returncode == 0, result.stderr
-        assert "has been used" in airlock(*command, "--credentials", cluster.credentials / "api", text=True).stderr
-        refusal = airlock("node", "--data-dir", host.data, "--join=h:1", "--credentials", cluster.credentials / "node")
+        assert (
+            "has been used"
+            in airlock(*command, "--credentials", cluster.credentials / "api", text=True).stderr
+        )
+        refusal = airlock(
+            "node", "--data-dir", host.data, "--join=h:1", "--credentials", cluster.credentials / "node"
+        )
         assert b"is a server's" in refusal.stderr
 
         cluster.replicas.append(replica := Replica(cluster, "replica"))
@@ -42,7 +60,7 @@ def test_a_hosts_sandboxes_snapshots_secrets_and_keys_carry_on_in_a_cluster(scra
         guest.server, guest.envd.address = replica, replica.address
         assert guest.envd.holds("latest")
         guest.shell('curl -sf -H "Authorization: Bearer $KEY" https://api.example.test/imported')
-        assert internet.request_for("/imported").header("Authorization") == "Bearer carried"
+        assert internet.request_for("/imported").headers["authorization"] == "Bearer carried"
         assert replica.find(guest.id).details["metadata"] == {"odd": "a\0b"}
         assert replica.create(templateID=snapshot).holds("saved")
         assert Native(replica, team.key).get("/v1/me").json["tenant"]["quota"]["sandboxes"] == 3

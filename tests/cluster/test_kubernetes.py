@@ -29,9 +29,18 @@ def test_the_api_server_takes_the_chart_with_the_values_for_eks(kubernetes, tmp_
     for more in ([], ["--set=node.kvmResource=devices.kubevirt.io/kvm,ingress.tlsSecret=tls"]):
         rendered = kubernetes.run("helm", "template", "airlock", CHART, "-f", ROOT / "deploy/eks.yaml", *more)
         (tmp_path / "all.yaml").write_text(rendered)
-        accepted = kubernetes.run("kubectl", "apply", "--dry-run=server", "-o=json", "-f", tmp_path / "all.yaml")
+        accepted = kubernetes.run(
+            "kubectl", "apply", "--dry-run=server", "-o=json", "-f", tmp_path / "all.yaml"
+        )
         kinds = {item["kind"] for item in json.loads(accepted)["items"]}
-        assert kinds >= {"Deployment", "DaemonSet", "Job", "Ingress", "PodDisruptionBudget", "HorizontalPodAutoscaler"}
+        assert kinds >= {
+            "Deployment",
+            "DaemonSet",
+            "Job",
+            "Ingress",
+            "PodDisruptionBudget",
+            "HorizontalPodAutoscaler",
+        }
         assert ("privileged: true" in rendered) == (not more)
         assert "envFrom" not in rendered
     assert "set blobs" in kubernetes.attempt("helm", "template", "airlock", CHART).stderr
@@ -48,7 +57,10 @@ def test_the_chart_runs_a_sandbox_that_outlasts_the_pod_of_its_node(kubernetes, 
     ):
         kubernetes.run("kubectl", "create", "secret", "generic", f"airlock-{name}", *sources)
     values = kubernetes.directory / "values.json"
-    node = {"directory": str(kubernetes.directory / "node"), "args": ["--pool=1", "--allow-private=10.99.0.0/24"]}
+    node = {
+        "directory": str(kubernetes.directory / "node"),
+        "args": ["--pool=1", "--allow-private=10.99.0.0/24"],
+    }
     values.write_text(json.dumps({"blobs": s3.url_of("kubernetes"), "node": node}))
     kubernetes.run("helm", "install", "airlock", CHART, "-f", ROOT / "deploy/kind.yaml", "-f", values)
 

@@ -101,8 +101,13 @@ def test_a_pinned_sandbox_and_all_that_comes_of_it_stay_in_its_region(cluster, s
     assert s3.keys(f"north%2F{name}")
     assert not s3.keys(f"usual%2F{name}")
 
-    refused(api.post("/v1/sandboxes", {"template": snapshot, "region": "west"}), 400, "invalid_request", "stays in")
-    refused(api.post("/v1/sandboxes", {"region": "south"}), 400, "invalid_request", "no blob store")
+    refused(
+        api.post("/v1/sandboxes", {"template": snapshot, "region": "west"}),
+        400,
+        "invalid_request",
+        "stays in",
+    )
+    refused(api.post("/v1/sandboxes", {"region": "east"}), 400, "invalid_request", "no blob store")
     one.try_create(metadata={"airlock.region": "west"}).refuses(503, "no node is ready in the region")
     one.try_create(memoryMB=1_000_000).refuses(503, "more than any node")
 
@@ -118,5 +123,7 @@ def test_a_suspended_sandbox_needs_no_replica_until_it_is_asked_for_or_falls_due
     assert Handle(two, kept.details).holds("kept")
     # As if the hour had passed.
     hour = 3600 * 10**6
-    one.query(f"UPDATE sandboxes SET due_at = due_at - {hour}, stopped_at = stopped_at - {hour} WHERE due_at > 0")
+    one.query(
+        f"UPDATE sandboxes SET due_at = due_at - {hour}, stopped_at = stopped_at - {hour} WHERE due_at > 0"
+    )
     wait_until(lambda: one.sandbox_ids() == [kept.id], "its retention ends")

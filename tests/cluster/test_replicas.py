@@ -39,8 +39,12 @@ def test_sessions_ports_tunnels_and_metrics_are_served_by_the_replica_that_does_
         assert b"root:x:0" in tunnel.makefile("rb").read()
 
     token_alone = {"E2b-Sandbox-Id": None, "E2b-Sandbox-Port": None}
-    assert two.find(name).request("GET", "/envs", None, token_alone).expect(200).json["E2B_SANDBOX_ID"] == name
-    wait_until(lambda: name in two.api("GET", f"/sandboxes/metrics?sandbox_ids={name}").json["sandboxes"], "measured")
+    assert (
+        two.find(name).request("GET", "/envs", None, token_alone).expect(200).json["E2B_SANDBOX_ID"] == name
+    )
+    wait_until(
+        lambda: name in two.api("GET", f"/sandboxes/metrics?sandbox_ids={name}").json["sandboxes"], "measured"
+    )
     assert 'airlock_node_memory_bytes{node="north"' in apis[1].get("/metrics").body.decode()
 
 
@@ -65,7 +69,9 @@ def test_a_request_that_is_sent_to_both_acts_once(apis):
     assert len(apis[0].listed("/v1/sandboxes")) == 1
 
 
-def test_a_secret_reaches_only_the_node_that_needs_it_and_rotates_through_either_replica(cluster, apis, internet):
+def test_a_secret_reaches_only_the_node_that_needs_it_and_rotates_through_either_replica(
+    cluster, apis, internet
+):
     (one, _), (north, south) = cluster.replicas, cluster.nodes
     first, second = "first-telltale-value", "second-telltale-value"
     apis[0].put("/v1/secrets/key", {"value": first, "hosts": ["api.example.test"]}).expect(200)
@@ -79,7 +85,10 @@ def test_a_secret_reaches_only_the_node_that_needs_it_and_rotates_through_either
     assert not found_in(pieces_of_process(south.process.pid), first, second)
     assert "telltale" not in "".join(one.query("SELECT * FROM secrets"))
     decided = f"action=egress.allow&sandbox_id=sbx_{guest.id}"
-    assert wait_until(lambda: apis[1].audit(decided), "the decisions are in the audit log")[0]["key_name"] == "host"
+    assert (
+        wait_until(lambda: apis[1].audit(decided), "the decisions are in the audit log")[0]["key_name"]
+        == "host"
+    )
 
 
 def test_a_template_that_is_built_through_one_replica_runs_on_each_node_and_is_exported(cluster, apis):
@@ -98,13 +107,16 @@ def test_a_template_that_is_built_through_one_replica_runs_on_each_node_and_is_e
     assert report["state"] == "ready", report
     assert "telling" in [line["message"] for line in report["log"]]
     for node in cluster.nodes:
-        assert cluster.create_on(node, templateID="made").run("cat ~/uploaded ~/built") == "built\n"
+        sandbox = cluster.replicas[0].create(templateID="made", metadata={"airlock.region": node.name})
+        assert sandbox.run("cat ~/uploaded ~/built") == "built\n"
 
     file = cluster.directory / "export"
     cluster.replicas[1].cli("template", "export", "made", file)
     cluster.replicas[0].cli("template", "import", file, "--name", "copied")
     assert cluster.replicas[1].create(templateID="copied").run("cat ~/built") == "built\n"
-    refused(apis[0].post("/v1/templates/bad:import", b"x" * 2_000_000), 400, "invalid_request", "no whole export")
+    refused(
+        apis[0].post("/v1/templates/bad:import", b"x" * 2_000_000), 400, "invalid_request", "no whole export"
+    )
 
 
 def test_a_replica_that_is_stopped_hands_its_sandboxes_over(cluster):
@@ -136,7 +148,10 @@ def test_only_a_member_of_this_cluster_is_heard(cluster, tmp_path):
             assert greet(stranger) == b""
 
     flags = "--database", cluster.database, "--blobs", "file:///nowhere", "--listen=127.0.0.1:0"
-    for credentials, cause in ((tmp_path / "api", "another storage-key"), (tmp_path / "node", "not for a replica")):
+    for credentials, cause in (
+        (tmp_path / "api", "another storage-key"),
+        (tmp_path / "node", "not for a replica"),
+    ):
         assert cause in airlock("serve", *flags, "--credentials", credentials, text=True).stderr
 
 
@@ -145,7 +160,10 @@ def test_only_a_member_of_this_cluster_is_heard(cluster, tmp_path):
     [
         ("serve --blobs s3://b", "--blobs: it is for a cluster's replica"),
         ("serve --database postgres://h/d --credentials c", "--blobs: a replica needs it"),
-        ("serve --database postgres://h/d --credentials c --blobs s3://b --pool 1", "--pool: a replica runs no"),
+        (
+            "serve --database postgres://h/d --credentials c --blobs s3://b --pool 1",
+            "--pool: a replica runs no",
+        ),
         ("serve --database mysql://h/d --credentials c --blobs s3://b", "write it like postgres://"),
         ("node --credentials c", "--join: a node needs it"),
         ("node --credentials /nowhere --join h:1", "has no cluster-ca.pem"),

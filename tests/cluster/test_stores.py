@@ -63,12 +63,17 @@ def test_a_web_identity_is_traded_for_credentials_that_sign_each_request(tmp_pat
     mock = serve(http.server.HTTPServer, ("127.0.0.1", 0), Aws)
     endpoint = f"http://127.0.0.1:{mock.server_address[1]}"
     (tmp_path / "token").write_text("a.b+c\n")
-    identity = {"AWS_ROLE_ARN": "arn:aws:iam::1:role/r", "AWS_WEB_IDENTITY_TOKEN_FILE": str(tmp_path / "token")}
+    identity = {
+        "AWS_ROLE_ARN": "arn:aws:iam::1:role/r",
+        "AWS_WEB_IDENTITY_TOKEN_FILE": str(tmp_path / "token"),
+    }
     blobs = f"s3://b?endpoint={endpoint}&region=eu-west-1"
     run_contract("Blobs.*", AIRLOCK_TEST_BLOBS=blobs, AWS_ENDPOINT_URL_STS=endpoint, **identity)
     mock.shutdown()
     mock.server_close()
-    assert {(each["RoleArn"], each["WebIdentityToken"]) for each in asked} == {("arn:aws:iam::1:role/r", "a.b+c")}
+    assert {(each["RoleArn"], each["WebIdentityToken"]) for each in asked} == {
+        ("arn:aws:iam::1:role/r", "a.b+c")
+    }
     assert len(signed) > len(asked)
     for authorization, token in signed:
         assert re.search(r"Credential=ASIA1/\d+/eu-west-1/s3/.*x-amz-security-token", authorization)
@@ -85,7 +90,9 @@ def test_the_benchmark_runs_a_replica_with_simulated_nodes_beside_pgbench(postgr
     # Both wrote the same for each sandbox.
     rows = "(SELECT count(*) FROM {} WHERE sandbox = sandboxes.id)"
     counts = f"{rows.format('operations')}, keeper = 'pgbench'"
-    assert sorted(postgres.query(url, f"SELECT DISTINCT {counts} FROM sandboxes WHERE state = 'deleted'")) == [
+    assert sorted(
+        postgres.query(url, f"SELECT DISTINCT {counts} FROM sandboxes WHERE state = 'deleted'")
+    ) == [
         "2|f",
         "2|t",
     ]

@@ -1,7 +1,7 @@
 """A real Kubernetes of one machine: etcd, the control plane, containerd and a kubelet.
 
-The last two run in mount and PID namespaces of their own, so their pods end with them, and the paths and kernel
-settings that they insist on are stand-ins for the host's.
+The last two run in mount and PID namespaces of their own, so their pods end with them, and the paths and
+kernel settings that they insist on are stand-ins for the host's.
 """
 
 import contextlib
@@ -22,7 +22,7 @@ MACHINE = """
 set -e
 for hidden in /run /var/lib /var/log; do mount -t tmpfs tmpfs $hidden; done
 mount --make-rshared /
-for setting in vm/overcommit_memory vm/panic_on_oom kernel/panic kernel/panic_on_oops kernel/keys/root_max{keys,bytes}; do
+for setting in vm/{overcommit_memory,panic_on_oom} kernel/{panic,panic_on_oops,keys/root_max{keys,bytes}}; do
   echo 0 > /run/${setting##*/}
   mount --bind /run/${setting##*/} /proc/sys/$setting
 done
@@ -66,11 +66,22 @@ def pause_image():
     config = {"architecture": architecture, "os": "linux", "rootfs": layers}
     config["config"] = {"Entrypoint": ["/sleep", "86400"]}
     manifest = [{"Config": "config", "RepoTags": ["localhost/pause:latest"], "Layers": ["layer"]}]
-    return tar_of({"layer": layer, "config": json.dumps(config).encode(), "manifest.json": json.dumps(manifest).encode()})
+    return tar_of(
+        {
+            "layer": layer,
+            "config": json.dumps(config).encode(),
+            "manifest.json": json.dumps(manifest).encode(),
+        }
+    )
 
 
 def containers_cgroups():
-    return {path for pattern in ("*/k8s.io", "k8s.io") for top in host.CGROUPS.glob(pattern) for path in (top, *top.glob("*/"))}
+    return {
+        path
+        for pattern in ("*/k8s.io", "k8s.io")
+        for top in host.CGROUPS.glob(pattern)
+        for path in (top, *top.glob("*/"))
+    }
 
 
 class Kubernetes:
@@ -114,12 +125,17 @@ class Kubernetes:
 
     def _start_control_plane(self):
         cluster = {"server": f"https://{BRIDGE}:6443", "insecure-skip-tls-verify": True}
-        self._write("kubeconfig", {
-            "apiVersion": "v1", "kind": "Config", "current-context": "it",
-            "clusters": [{"name": "it", "cluster": cluster}],
-            "users": [{"name": "it", "user": {"token": "token"}}],
-            "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-        })
+        self._write(
+            "kubeconfig",
+            {
+                "apiVersion": "v1",
+                "kind": "Config",
+                "current-context": "it",
+                "clusters": [{"name": "it", "cluster": cluster}],
+                "users": [{"name": "it", "user": {"token": "token"}}],
+                "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+            },
+        )
         self._write("tokens.csv", "token,admin,admin,system:masters\n")
         subprocess.run(["openssl", "genrsa", "-out", self.directory / "accounts.key"], check=True)
         self._start("etcd", conda_program("etcd"), "--unsafe-no-fsync", "--data-dir=etcd")
@@ -128,24 +144,45 @@ class Kubernetes:
         flags += " --service-account-signing-key-file=accounts.key --service-cluster-ip-range=10.76.0.0/24"
         flags += f" --advertise-address={BRIDGE} --allow-privileged --authorization-mode=RBAC"
         self._start("apiserver", conda_program("kube-apiserver"), *flags.split())
-        wait_until(lambda: self.attempt("kubectl", "get", "--raw=/readyz").returncode == 0, "the API is ready")
+        wait_until(
+            lambda: self.attempt("kubectl", "get", "--raw=/readyz").returncode == 0, "the API is ready"
+        )
         for name in ("kube-controller-manager", "kube-scheduler"):
-            self._start(name, conda_program(name), "--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0")
+            self._start(
+                name,
+                conda_program(name),
+                "--kubeconfig=kubeconfig",
+                "--leader-elect=false",
+                "--secure-port=0",
+            )
 
     def _start_machine(self):
         self._write("containerd.toml", CONTAINERD.format(self.directory))
         addresses = {"type": "host-local", "subnet": "10.77.0.0/24", "routes": [{"dst": "0.0.0.0/0"}]}
-        self._write("cni/pods.conf", {"cniVersion": "0.3.1", "name": "pods", "type": "ptp", "ipam": addresses})
-        self._write("kubelet.json", {
-            "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
-            "containerRuntimeEndpoint": f"unix://{self.directory}/containerd.sock",
-            "clusterDNS": [self.dns], "clusterDomain": "cluster.local", "resolvConf": "",
-            "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
-            "authorization": {"mode": "AlwaysAllow"},
-            "cgroupsPerQOS": False, "enforceNodeAllocatable": [], "failSwapOn": False, "failCgroupV1": False,
-            "makeIPTablesUtilChains": False, "oomScoreAdj": 0,
-            "evictionHard": {"nodefs.available": "0%"}, "imageGCHighThresholdPercent": 100,
-        })
+        self._write(
+            "cni/pods.conf", {"cniVersion": "0.3.1", "name": "pods", "type": "ptp", "ipam": addresses}
+        )
+        self._write(
+            "kubelet.json",
+            {
+                "apiVersion": "kubelet.config.k8s.io/v1beta1",
+                "kind": "KubeletConfiguration",
+                "containerRuntimeEndpoint": f"unix://{self.directory}/containerd.sock",
+                "clusterDNS": [self.dns],
+                "clusterDomain": "cluster.local",
+                "resolvConf": "",
+                "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
+                "authorization": {"mode": "AlwaysAllow"},
+                "cgroupsPerQOS": False,
+                "enforceNodeAllocatable": [],
+                "failSwapOn": False,
+                "failCgroupV1": False,
+                "makeIPTablesUtilChains": False,
+                "oomScoreAdj": 0,
+                "evictionHard": {"nodefs.available": "0%"},
+                "imageGCHighThresholdPercent": 100,
+            },
+        )
         (self.directory / "pause.tar").write_bytes(pause_image())
         own = "unshare", "--mount", "--pid", "--kill-child", "--mount-proc"
         self._start("kubelet", *own, "bash", "-c", MACHINE, conda_program("kubelet"), self.image, BRIDGE)
@@ -158,7 +195,9 @@ class Kubernetes:
 
     def attempt(self, program, *arguments):
         options = {"capture_output": True, "text": True, "timeout": 3 * PATIENCE, "check": False}
-        return subprocess.run([conda_program(program), *arguments], env=os.environ | self.variables, **options)
+        return subprocess.run(
+            [conda_program(program), *arguments], env=os.environ | self.variables, **options
+        )
 
     def run(self, program, *arguments):
         result = self.attempt(program, *arguments)

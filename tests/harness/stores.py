@@ -90,15 +90,29 @@ class S3:
         identity = {"name": "tester", "credentials": [keys], "actions": ["Admin", "Read", "List", "Write"]}
         (directory / "s3.json").write_text(json.dumps({"identities": [identity]}))
         flags = ["-ip=127.0.0.1", f"-dir={directory}", "-s3", f"-s3.config={directory}/s3.json"]
-        flags += ["-volume.port=9340", "-volume.max=100", "-master.volumeSizeLimitMB=1024", "-master.telemetry=false"]
+        flags += [
+            "-volume.port=9340",
+            "-volume.max=100",
+            "-master.volumeSizeLimitMB=1024",
+            "-master.telemetry=false",
+        ]
         self.process = start_logged([weed, "server", *flags], directory / "log", cwd=directory)
         # Uploads are cut off once they have carried so many more bytes.
         self.allowance = None
         self.cuts = 0
         self.relay = serve(socketserver.ThreadingTCPServer, (host, 0), self._relay_class())
         self.endpoint = f"http://{host}:{self.relay.server_address[1]}"
-        wait_until(lambda: self.request("PUT", "/airlock").returncode == 0, "SeaweedFS makes a bucket")
-        wait_until(lambda: self.request("PUT", "/airlock/ready", "-dx").returncode == 0, "it takes an object")
+
+        def takes_an_object():
+            self.request("PUT", "/airlock")
+            return self.request("PUT", "/airlock/ready", "-dx").returncode == 0
+
+        try:
+            wait_until(takes_an_object, "SeaweedFS has a bucket")
+        except BaseException:
+            print((directory / "log").read_text())
+            self.close()
+            raise
 
     def _relay_class(self):
         s3 = self

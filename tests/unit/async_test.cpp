@@ -3,6 +3,7 @@
 #include "async/condition.h"
 #include "async/tcp.h"
 #include "base/guard.h"
+#include "base/process.h"
 #include "tests/unit/support.h"
 
 namespace airlock::async {
@@ -103,6 +104,11 @@ TEST(Endpoint, OnlyLoopbackCountsAsLoopback) {
   for (const char* text : {"7700", ":7700", "127.0.0.1:65536"}) {
     EXPECT_TRUE(fails([&] { Endpoint::parse(text); }, Fault::invalid_argument, "not an address"));
   }
+}
+
+TEST(Workers, AProgramThatOneRunsHasNoSignalBlocked) {
+  EXPECT_EQ(await(offload([] { return run_program({"/bin/grep", "SigBlk", "/proc/self/status"}); })),
+            "SigBlk:\t0000000000000000\n");
 }
 
 }  // namespace

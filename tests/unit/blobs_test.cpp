@@ -30,9 +30,8 @@ class Blobs : public testing::Test {
 
   ScratchDirectory scratch;
   Bundles bundles;
-  Address address{
-      environment_variable("AIRLOCK_TEST_BLOBS").value_or("file://" + (scratch / "").string()),
-      ObjectId::random(), Secret("key")};
+  Address address{environment_variable("AIRLOCK_TEST_BLOBS").value_or("file://" + (scratch / "").string()),
+                  ObjectId::random(), Secret("key")};
   Store& store = bundles.store_at(address.store);
   std::string folder = address.id.str();
 };

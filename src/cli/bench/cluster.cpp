@@ -110,13 +110,13 @@ Task<> measure_cluster(Client& client, const BenchOptions& options, const fs::pa
     theirs.push_back(co_await async::offload([&] { return pgbench.run(kClusterClients, seconds); }));
   }
 
-  fmt::print("One replica, {} simulated nodes, PostgreSQL and {} clients, on {} cores of {}\n\n",
-             options.nodes, kClusterClients, std::thread::hardware_concurrency(), vmm::cpu_model());
+  fmt::print("One replica, {} simulated nodes, PostgreSQL and {} clients, on {} cores of {}\n", options.nodes,
+             kClusterClients, std::thread::hardware_concurrency(), vmm::cpu_model());
   print_samples({{"create, a tenth of the records", few.create},
                  {"create, all the records", many.create},
                  {"list, a tenth of the records", few.list},
                  {"list, all the records", many.list}});
-  fmt::print("\nWith {} records:\n", options.records);
+  fmt::print("With {} records:\n", options.records);
   print_ratio("create / with a tenth", ratio_of_medians(many.create, few.create), 1.5);
   print_ratio("list / with a tenth", ratio_of_medians(many.list, few.list), 1.5);
   fmt::print("\nCreates and deletes a second, in turns of {} s: Airlock {:.0f}; pgbench {:.0f}\n", seconds,
