@@ -68,5 +68,7 @@ def witness(scratch):
 def server(request, cluster):
     """The SDKs make sandboxes through one replica, and use them through the other."""
     replica, other = cluster.replicas[request.param], cluster.replicas[1 - request.param]
-    with mock.patch.dict(os.environ, replica.env | {"E2B_SANDBOX_URL": other.env["E2B_SANDBOX_URL"]}):
-        yield replica
+    with replica.on_loopback() as api, other.on_loopback() as sandboxes:
+        urls = {"E2B_API_URL": api, "E2B_VOLUME_API_URL": api, "E2B_SANDBOX_URL": sandboxes}
+        with mock.patch.dict(os.environ, replica.env | urls):
+            yield replica

@@ -4,8 +4,12 @@ import contextlib
 import itertools
 import os
 import signal
+import socket
+import socketserver
 import subprocess
 from pathlib import Path
+
+from mocks.serving import serve, splice
 
 from harness import host, wire
 from harness.native import Native
@@ -87,6 +91,23 @@ class Replica(Member):
         result = airlock(*arguments, env=os.environ | self.env, text=True)
         assert result.returncode == 0, result.stderr
         return result.stdout
+
+    def holds_no_vm(self):
+        return not any(node.vmms() or node.vm_directories() for node in self.cluster.nodes)
+
+    @contextlib.contextmanager
+    def on_loopback(self):
+        """Gives a URL of it like those that a port forward has."""
+        address = self.ip, 7700
+
+        class Relay(socketserver.BaseRequestHandler):
+            def handle(self):
+                with socket.create_connection(address) as replica:
+                    splice(self.request, replica)
+
+        with serve(socketserver.ThreadingTCPServer, ("127.0.0.1", 0), Relay) as relay:
+            yield f"http://127.0.0.1:{relay.server_address[1]}"
+            relay.shutdown()
 
     def nodes(self):
         return {node["name"]: node for node in Native(self).listed("/v1/nodes")}
