@@ -201,6 +201,8 @@ Task<> NodeService::answer(Talk& talk, const wire::Call& call) {
 }
 
 Task<> NodeService::evict_all() {
+  // Or VMs that were still being adopted would be thawed by the next lease.
+  const auto turn = co_await adopting_.lock();
   co_await changed_.until([this] { return orders_ == 0; });
   for (const auto& [id, holding] : std::map(holdings_)) {
     if (holding.vm) co_await host_.conform({id}, INT64_MAX);

@@ -2,6 +2,7 @@
 
 #include "control/limits.h"
 #include "node/egress_json.h"
+#include "store/objects.h"
 
 namespace airlock::control {
 
@@ -172,13 +173,19 @@ Task<> LiveSandbox::pause() {
   });
 }
 
+Task<> LiveSandbox::capture_vm(const Sandbox& draft, node::CaptureSpec spec) {
+  // A node that was out of reach at the end of a rollback still has the VM from before it.
+  if (fleet_.is_cluster())
+    co_await node().conform({draft.id, draft.vm, draft.state == State::paused}, draft.epoch);
+  co_await node().capture(draft.id, spec, draft.epoch);
+}
+
 Task<> LiveSandbox::suspend(SuspendRequest request) {
   co_await change(kSuspend, [&](Sandbox& draft) -> Task<> {
     const SnapshotId id = draft.snapshot.emplace(SnapshotId::random());
-    co_await node().capture(
-        draft.id,
-        {.id = id, .contents = request.contents, .carry_on = false, .require_sync = request.require_sync},
-        draft.epoch);
+    co_await capture_vm(
+        draft,
+        {.id = id, .contents = request.contents, .carry_on = false, .require_sync = request.require_sync});
     co_await fleet_.preserve(draft.node, draft.tenant, id, draft.region);
     draft.fallback.reset();
     draft.vm.reset();
@@ -219,8 +226,7 @@ seconds LiveSandbox::unasked_lifetime() const {
 }
 
 Task<> LiveSandbox::capture(Transition transition, node::CaptureSpec spec) {
-  co_await change(transition,
-                  [&](const Sandbox& draft) { return node().capture(draft.id, spec, draft.epoch); });
+  co_await change(transition, [&](const Sandbox& draft) { return capture_vm(draft, spec); });
 }
 
 Task<> LiveSandbox::roll_back(store::Snapshot snapshot, node::SnapshotOrigin origin,
@@ -232,6 +238,11 @@ Task<> LiveSandbox::roll_back(store::Snapshot snapshot, node::SnapshotOrigin ori
           Fault::invalid_argument,
           fmt::format("{} is of another size than the sandbox: {} vCPU, {} MiB of memory and {} MiB of disk",
                       origin.label, size.cpus, size.memory_mib, size.disk_mib));
+    }
+    if (!snapshot.region.empty() && snapshot.region != draft.region) {
+      throw Error(Fault::invalid_argument,
+                  fmt::format("{} stays in the region {}, and the sandbox is not pinned to that",
+                              origin.label, in_quotes(snapshot.region)));
     }
     if (draft.state != State::running) lifetime = lifetime.value_or(unasked_lifetime());
     if (draft.rules.lifetime == store::kEndless) lifetime = store::kEndless;
@@ -246,7 +257,9 @@ Task<> LiveSandbox::roll_back(store::Snapshot snapshot, node::SnapshotOrigin ori
 Task<> LiveSandbox::fall_back_on(store::Snapshot snapshot, VmId taken_of) {
   std::optional<SnapshotId> former;
   co_await change(kSetFallback, [&](Sandbox& draft) -> Task<> {
-    if (draft.vm != taken_of) co_return;
+    // A slow upload can end after that of a later snapshot.
+    if (draft.vm != taken_of || snapshot.created_at < fallback_taken_at_) co_return;
+    fallback_taken_at_ = snapshot.created_at;
     former = std::exchange(draft.fallback, snapshot.id);
     draft.has_memory = snapshot.has_memory;
   });
@@ -254,7 +267,10 @@ Task<> LiveSandbox::fall_back_on(store::Snapshot snapshot, VmId taken_of) {
 }
 
 Task<> LiveSandbox::recover() {
-  if (!record().fallback)
+  // The snapshot of a rollback can be deleted, and collected, before the record has come to name it.
+  store::Objects objects(services_.database.connections());
+  const std::optional<SnapshotId> fallback = record().fallback;
+  if (!fallback || !co_await objects.find(store::Object::Kind::snapshot, fallback->str()))
     co_return co_await end(kFail, "its node was lost, and it had no snapshot to return to");
   co_await change(kRecover, [&](Sandbox& draft) -> Task<> {
     draft.vm.reset();

@@ -92,11 +92,13 @@ class LiveSandbox : public Lifecycle {
   Task<node::Source> start_vm(store::Sandbox& draft, std::optional<node::SnapshotOrigin> origin,
                               bool worth_pooling = false);
   Task<> place(store::Sandbox& draft, const std::optional<node::SnapshotOrigin>& origin);
+  Task<> capture_vm(const store::Sandbox& draft, node::CaptureSpec spec);
   void report(const store::Operation& operation);
   Task<> match(const store::Sandbox& kept, const store::Sandbox& dropped);
 
   Services& services_;
   Fleet& fleet_;
+  Time fallback_taken_at_;
 };
 
 }  // namespace airlock::control

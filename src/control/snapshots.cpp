@@ -57,7 +57,8 @@ Task<> Snapshots::capture_and_record(LiveSandbox& source, Snapshot& snapshot) {
     unwanted = co_await database_.put_snapshot(snapshot, source.record().rules.snapshots_kept);
   }());
   // It fails if the sandbox has stopped meanwhile, and so needs none.
-  if (!error && vm && fleet_.is_cluster()) co_await async::attempt(source.fall_back_on(snapshot, *vm));
+  if (!error && vm && fleet_.is_cluster())
+    co_await async::attempt(store::until_answered([&] { return source.fall_back_on(snapshot, *vm); }));
   for (const SnapshotId& id : unwanted) co_await discard(id, snapshot.node);
   if (error) throw Error(*error);
 }

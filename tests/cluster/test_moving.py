@@ -107,6 +107,7 @@ def test_a_pinned_sandbox_and_all_that_comes_of_it_stay_in_its_region(cluster, s
         "invalid_request",
         "stays in",
     )
+    one.create().post("rollback", snapshotID=snapshot).refuses(400, "stays in the region")
     refused(api.post("/v1/sandboxes", {"region": "east"}), 400, "invalid_request", "no blob store")
     one.try_create(metadata={"airlock.region": "west"}).refuses(503, "no node is ready in the region")
     one.try_create(memoryMB=1_000_000).refuses(503, "more than any node")

@@ -71,11 +71,12 @@ Task<Reply> Replays::once(Call& call, Request request, std::function<Answer()> a
   call.patience = 1h;
   std::optional<json::value> body;
   const auto error = co_await async::attempt(async::keep_result(act(), body));
+  // A reply that stayed open would hold up each retry for as long as this replica lives.
   if (error && (request.overwrites || did_nothing(*error))) {
-    co_await async::attempt(database_.erase_reply(id));
+    co_await async::attempt(store::until_answered([&] { return database_.erase_reply(id); }));
   } else if (error || !kept.contains("status")) {
-    co_await async::attempt(
-        keep(error ? refusal(call, *error) : Reply{request.status, body.value_or(nullptr)}));
+    const Reply reply = error ? refusal(call, *error) : Reply{request.status, body.value_or(nullptr)};
+    co_await async::attempt(store::until_answered([&] { return keep(reply); }));
   }
   if (error) throw Error(*error);
   co_return Reply{request.status, async::take_result(body)};

@@ -109,7 +109,7 @@ int import_into_cluster(const DataDir& data, const ClusterFlags& flags) {
   // Last and all at once, so that an import that fails can simply be run again.
   store::copy_records(records, audit, flags.database);
   fmt::print(stderr,
-             "airlock: imported; {} is as it was, and a server started on it would run copies of the "
+             "airlock: imported; {} keeps its data, and a server started on it would run copies of the "
              "cluster's sandboxes\n",
              data.path().string());
   return 0;
