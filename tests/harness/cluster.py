@@ -28,7 +28,8 @@ def ip(*arguments, inside=()):
 
 @contextlib.contextmanager
 def bridge():
-    ip("link", "add", "cluster", "up", "type", "bridge")
+    # With no address of its own it takes a member's, and is out of reach for a while when they change.
+    ip("link", "add", "cluster", "address", "02:00:00:00:88:01", "up", "type", "bridge")
     ip("address", "add", BRIDGE + "/24", "dev", "cluster")
     yield
     ip("link", "delete", "cluster")
