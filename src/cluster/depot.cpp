@@ -69,7 +69,7 @@ Task<Depot::Pins> Depot::fetch(const wire::Sources& sources) {
   co_return pins;
 }
 
-Task<node::Manifest> Depot::manifest_of(std::string snapshot) {
+Task<node::Manifest> Depot::manifest_of(std::string snapshot) const {
   co_return co_await async::offload(
       [&] { return node::Manifest::parse(read_file(path_of(snapshot) / stored::kManifest)); });
 }

@@ -36,7 +36,7 @@ class Depot {
   Task<fs::path> get_only_file(wire::Bundle bundle, fs::path draft);
   Task<std::uint64_t> put_snapshot(const wire::Bundle& bundle);
   Task<std::uint64_t> put_base(const wire::Bundle& bundle);
-  Task<node::Manifest> manifest_of(std::string snapshot);
+  [[nodiscard]] Task<node::Manifest> manifest_of(std::string snapshot) const;
 
   struct Original {
     node::Storage::Pin pin;

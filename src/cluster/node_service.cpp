@@ -22,11 +22,11 @@ Error lease_ran_out() { return {Fault::unavailable, "the node's lease has run ou
 Task<> NodeService::keep_gathering() {
   for (;;) {
     for (node::Decision& decision : co_await host_.decisions()) {
-      if (decisions_.size() < kMaxWaitingDecisions) {
-        decisions_.push_back(std::move(decision));
-      } else if (const auto last = std::ranges::find(decisions_ | std::views::reverse, decision.sandbox,
-                                                     &node::Decision::sandbox);
-                 last != decisions_.rend()) {
+      const auto last = decisions_.size() < kMaxWaitingDecisions
+                            ? decisions_.rend()
+                            : std::ranges::find(decisions_ | std::views::reverse, decision.sandbox,
+                                                &node::Decision::sandbox);
+      if (last != decisions_.rend()) {
         last->lost += 1 + decision.lost;
       } else {
         decisions_.push_back(std::move(decision));

@@ -42,8 +42,8 @@ Task<control::Place> Nodes::choose(control::Wish wish) {
     for (auto& [id, each] : all_) {
       if (!each.is_ready()) continue;
       const wire::Status& status = each.attachment->status;
-      const auto obstacle =
-          needs && each.attachment->platform ? needs->obstacle_on(*each.attachment->platform) : std::nullopt;
+      const auto& platform = each.attachment->platform;
+      const auto obstacle = needs && platform ? needs->obstacle_on(*platform) : std::nullopt;
       if (obstacle) mismatch = *obstacle;
       const auto pool = status.pooled().find(key);
       ready.push_back(&each);

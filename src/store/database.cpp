@@ -138,17 +138,18 @@ Task<std::vector<Operation>> Database::latest_operations(TenantId tenant, Sandbo
 }
 
 Task<std::vector<Sandbox>> Database::unfinished_sandboxes(NodeId node) {
-  return connections_.select("SELECT * FROM sandboxes WHERE node = ? AND state NOT IN ('deleted', 'failed')",
-                             {node.str()}, sandbox_from);
+  co_return co_await connections_.select(
+      "SELECT * FROM sandboxes WHERE node = ? AND state NOT IN ('deleted', 'failed')", {node.str()},
+      sandbox_from);
 }
 
 Task<std::vector<Sandbox>> Database::sandboxes_with_vm_on(NodeId node) {
-  return connections_.select("SELECT * FROM sandboxes WHERE node = ? AND vm IS NOT NULL", {node.str()},
-                             sandbox_from);
+  co_return co_await connections_.select("SELECT * FROM sandboxes WHERE node = ? AND vm IS NOT NULL",
+                                         {node.str()}, sandbox_from);
 }
 
 Task<> Database::erase_sandbox(SandboxId id) {
-  return change("DELETE FROM sandboxes WHERE id = ? AND keeper = ?", {id.str(), keeper_});
+  co_await change("DELETE FROM sandboxes WHERE id = ? AND keeper = ?", {id.str(), keeper_});
 }
 
 Task<> Database::erase_sandboxes_ended_before(Time time) {

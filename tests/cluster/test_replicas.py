@@ -63,10 +63,12 @@ def test_keys_and_quotas_hold_everywhere_at_once(cluster, apis):
 
 
 def test_a_request_that_is_sent_to_both_acts_once(apis):
+    # One that has failed stays listed.
+    before = len(apis[0].listed("/v1/sandboxes"))
     with concurrent.futures.ThreadPoolExecutor() as pool:
         replies = list(pool.map(lambda api: api.post("/v1/sandboxes", {}, {"Idempotency-Key": "once"}), apis))
     assert len({api.finish(reply) for api, reply in zip(apis, replies, strict=True)}) == 1
-    assert len(apis[0].listed("/v1/sandboxes")) == 1
+    assert len(apis[0].listed("/v1/sandboxes")) == before + 1
 
 
 def test_a_secret_reaches_only_the_node_that_needs_it_and_rotates_through_either_replica(

@@ -45,7 +45,7 @@ Task<Reply> Replays::once(Call& call, Request request, std::function<Answer()> a
   const Digest id = digest_of(fmt::format("{} {}", call.key().id.str(), *key));
   const Digest digest = digest_of(fmt::format("{} {} {}", head.method, head.target, request.content));
   const auto turn = co_await turns_.lock(id.str());
-  control::Peers& peers = call.core.services.peers;
+  const control::Peers& peers = call.core.services.peers;
   json::object kept = {{"request", digest.str()}, {"replica", peers.own_id()}};
   const auto sealed = [&] { return sealer_.seal(Secret(serialize(kept)), id.str()); };
   for (;; co_await async::sleep(200ms)) {
