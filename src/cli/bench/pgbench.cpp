@@ -72,9 +72,11 @@ Pgbench::Pgbench(std::string url, const store::Sandbox& model, const fs::path& d
 
 double Pgbench::run(size_t clients, unsigned seconds) const {
   // As a replica sets them, or a plan made for a small table could be kept for a large one.
+  const std::string settings =
+      "PGOPTIONS=-c enable_seqscan=off -c enable_bitmapscan=off -c jit=off "
+      "-c plan_cache_mode=force_generic_plan";
   Arguments argv = {require_program("env", "coreutils"),
-                    "PGOPTIONS=-c enable_seqscan=off -c enable_bitmapscan=off -c jit=off -c "
-                    "plan_cache_mode=force_generic_plan",
+                    settings,
                     require_program("pgbench", "postgresql"),
                     "--no-vacuum",
                     "--protocol=prepared",
