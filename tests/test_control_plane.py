@@ -145,5 +145,8 @@ def test_every_record_has_a_tenant(server, envd, request):
     tables = {name for (name,) in server.query("SELECT name FROM sqlite_schema WHERE type = 'table'")}
     tenants = server.query("SELECT id FROM tenants")
     assert "sandboxes" in tables
-    for table in tables - {"tenants", "nodes"}:
+    clusters = {"replicas", "settings", "objects"}
+    for table in clusters:
+        assert server.query(f"SELECT * FROM {table}") == [], table
+    for table in tables - {"tenants", "nodes"} - clusters:
         assert server.query(f"SELECT DISTINCT tenant FROM {table}") == tenants, table

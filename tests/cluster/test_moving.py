@@ -98,6 +98,9 @@ def test_a_pinned_sandbox_and_all_that_comes_of_it_stay_in_its_region(cluster, s
         assert cluster.describe(each)["region"] == "north"
     sandbox.suspend()
     name, _, _ = objects_of(one, sandbox)
+    assert one.query(f"SELECT tenant FROM objects WHERE id = '{name}'") == one.query(
+        f"SELECT tenant FROM sandboxes WHERE id = '{sandbox.id}'"
+    )
     assert s3.keys(f"north%2F{name}")
     assert not s3.keys(f"usual%2F{name}")
 
