@@ -145,8 +145,8 @@ def test_every_record_has_a_tenant(server, envd, request):
     tables = {name for (name,) in server.query("SELECT name FROM sqlite_schema WHERE type = 'table'")}
     tenants = server.query("SELECT id FROM tenants")
     assert "sandboxes" in tables
-    clusters = {"replicas", "settings", "objects"}
-    for table in clusters:
-        assert server.query(f"SELECT * FROM {table}") == [], table
-    for table in tables - {"tenants", "nodes"} - clusters:
+    # What these hold on one host is the installation's own. tests/cluster looks at a cluster's objects.
+    own = {"replicas": [], "objects": [], "settings": [("directory",)]}
+    assert {table: server.query(f"SELECT id FROM {table}") for table in own} == own
+    for table in tables - {"tenants", "nodes", *own}:
         assert server.query(f"SELECT DISTINCT tenant FROM {table}") == tenants, table
