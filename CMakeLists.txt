@@ -3,20 +3,24 @@ project(airlock VERSION 0.1.0 LANGUAGES C CXX)
 
 option(AIRLOCK_TESTS "Build the tests" OFF)
 option(AIRLOCK_WERROR "Treat warnings as errors" ON)
+set(AIRLOCK_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+# Most of a file's time goes to the templates of Asio and Boost.JSON, which a batch of files shares.
+option(CMAKE_UNITY_BUILD "Compile a few sources at a time" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12 CACHE STRING "More build sooner, and fewer rebuild sooner")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O2)
 endif()
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fPIE -fstack-protector-strong
-                    -ffunction-sections -fdata-sections $<$<BOOL:${AIRLOCK_WERROR}>:-Werror>)
-add_compile_definitions(_FORTIFY_SOURCE=2 _GLIBCXX_ASSERTIONS)
-add_link_options(-Wl,--gc-sections,-z,relro,-z,now)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections -fdata-sections
+                    $<$<BOOL:${AIRLOCK_WERROR}>:-Werror>)
+add_link_options(-Wl,--gc-sections)
+include(cmake/hardening.cmake)
 
 # ccache can only reuse what was built on a precompiled header if that header holds no timestamp.
 find_program(CCACHE ccache)
@@ -56,11 +60,14 @@ target_precompile_headers(airlock_headers PRIVATE
   <spdlog/spdlog.h> <google/protobuf/map.h> <google/protobuf/map_field_lite.h> <filesystem> <deque> <map> <set>)
 
 add_subdirectory(proto)
-add_subdirectory(guest)
+if(NOT AIRLOCK_SANITIZE)
+  add_subdirectory(guest)
+endif()
 foreach(module base crypto async http tls policy gateway jail vmm image node build dockerfile store blob control cluster
                api cli)
   add_subdirectory(src/${module})
 endforeach()
+include(cmake/install.cmake)
 if(AIRLOCK_TESTS)
   add_subdirectory(tests)
 endif()

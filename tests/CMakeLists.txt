@@ -1,12 +1,37 @@
 find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+add_library(tested INTERFACE)
+target_include_directories(tested INTERFACE ${PROJECT_SOURCE_DIR})
+target_link_libraries(tested INTERFACE airlock_api airlock_cluster airlock_dockerfile airlock_gateway GTest::gtest)
+
+file(GLOB sources CONFIGURE_DEPENDS fuzz/targets/*.cpp)
+add_library(fuzz_targets STATIC ${sources})
 
 foreach(suite unit vm)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   add_executable(${suite}_tests ${sources})
-  target_include_directories(${suite}_tests PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(${suite}_tests PRIVATE airlock_api airlock_cluster airlock_dockerfile airlock_gateway GTest::gtest GTest::gtest_main)
-  target_precompile_headers(${suite}_tests REUSE_FROM airlock_headers)
+endforeach()
+target_link_libraries(unit_tests PRIVATE fuzz_targets rapidcheck GTest::gtest_main)
+target_compile_definitions(unit_tests PRIVATE AIRLOCK_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus")
+
+add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cpp)
+target_link_libraries(fuzzer PRIVATE fuzz_targets)
+target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+
+foreach(target fuzz_targets unit_tests vm_tests fuzzer)
+  target_link_libraries(${target} PRIVATE tested)
+  target_precompile_headers(${target} REUSE_FROM airlock_headers)
 endforeach()
 
-find_package(rapidcheck REQUIRED)
-target_link_libraries(unit_tests PRIVATE rapidcheck)
+# It stands in for a VMM, and Firecracker's jail has no libraries.
+add_library(probing STATIC vm/probe/findings.cpp)
+target_include_directories(probing PUBLIC ${PROJECT_SOURCE_DIR})
+add_executable(probe vm/probe/main.cpp)
+target_link_libraries(probe PRIVATE probing)
+target_link_options(probe PRIVATE -static -s -fno-sanitize=all)
+foreach(target probing probe)
+  target_compile_options(${target} PRIVATE -fno-sanitize=all)
+endforeach()
+target_link_libraries(vm_tests PRIVATE probing)
+add_dependencies(vm_tests probe)

@@ -56,10 +56,11 @@ def test_the_start_part_prints_its_rows():
     [
         (["load", "--seconds", "1", "--burst", "6"], ["0.85", "1.2", "1.2"]),
         (["density", "--alive", "2", "--suspended", "2"], ["3"] + ["1.2"] * 6),
+        (["neighbours"], ["3"]),
         (["streams"], ["0.7"] * 3),
         (["gateway", "--nginx", ROOT / "build" / "nginx"], ["1"] * 3),
     ],
-    ids=["load", "density", "streams", "gateway"],
+    ids=["load", "density", "neighbours", "streams", "gateway"],
 )
 def test_a_part_reaches_a_verdict_on_each_of_its_targets(flags, targets):
     report = bench("--rounds", "1", "--only", *flags)

@@ -37,6 +37,14 @@ build_target() (
   mv "$build/began" "$build/built"
 )
 
+# build_sanitized NAME SANITIZERS COMPILER_FLAGS TARGET...: in build/NAME, with the ordinary build's agent.
+build_sanitized() {
+  say "building in $build/$1"
+  configure "$build/$1" -DAIRLOCK_TESTS=ON -DAIRLOCK_SANITIZE="$2" -DAIRLOCK_AGENT="$build/airlock-agent" \
+    -DCMAKE_UNITY_BUILD_BATCH_SIZE=32 -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="$3"
+  ninja -C "$build/$1" -j "$(parallel_jobs)" "${@:4}" </dev/null >&2 || die "the build in $build/$1 failed"
+}
+
 # Unlike Ninja this writes nothing, so it also serves a user who cannot write to the build folder.
 is_built() {
   [[ -x $build/airlock && -f $build/built ]] &&

@@ -23,21 +23,25 @@ run_packages() {
 
 image_packages() { echo jq openssl zstd; }
 
+deb_packages() { echo dpkg-dev file zstd; }
+
 bench_packages() { echo xfsprogs runc runsc openssl iproute2; }
 
 test_packages() {
-  echo libgtest-dev libgmock-dev librapidcheck-dev python3 python3-venv git openssl curl iproute2 procps jq
+  echo libgtest-dev libgmock-dev librapidcheck-dev libclang-rt-19-dev llvm-19 python3 python3-venv git openssl curl iproute2 procps jq
   # For images, and a registry to push them to.
   echo busybox-static docker-registry skopeo
   # For a browser, and its store of authorities.
   echo chromium libnss3-tools
   # For a cluster, and for Kubernetes.
   echo postgresql containerd containernetworking-plugins
+  # For the man page, and the program's headers.
+  echo man-db binutils
   # For filesystems with reflinks, on loop devices.
   echo btrfs-progs xfsprogs
 }
 
-lint_packages() { echo clang-format-19 clang-tidy-19 shellcheck; }
+lint_packages() { echo clang-format-19 clang-tidy-19 libclang-19-dev llvm-19-dev shellcheck; }
 
 emulated_host_packages() {
   echo busybox-static

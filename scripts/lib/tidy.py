@@ -1,7 +1,8 @@
 """tidy.py BUILD JOBS FILE...: runs clang-tidy on those of the files that are sources.
 
-Nearly all of clang-tidy's time goes to third-party headers, so the sources of one target are checked as one
-translation unit. A unit that has passed is skipped until its flags, its files or the checks change.
+Most of clang-tidy's time goes to third-party headers, so the sources of one target are checked as one
+translation unit, with a plugin that keeps the checks out of those headers.
+A unit that has passed is skipped until its flags, its files or the checks change.
 """
 
 import hashlib
@@ -17,6 +18,8 @@ from pathlib import Path
 
 CLANG_TIDY = "clang-tidy-19"
 CONFIG = Path(__file__).resolve().parents[2] / ".clang-tidy"
+PLUGIN = Path(__file__).resolve().with_name("own_code_only.cpp")
+PLUGIN_FLAGS = ["-std=c++17", "-isystem/usr/lib/llvm-19/include"]
 
 
 @dataclass
@@ -63,20 +66,35 @@ def inputs_of(unit: Unit, build: Path) -> list[Path]:
 
 def fingerprint_of(unit: Unit, build: Path) -> str:
     digest = hashlib.sha256(subprocess.check_output([CLANG_TIDY, "--version"]) + repr(unit).encode())
-    for path in [CONFIG, *inputs_of(unit, build)]:
+    for path in [CONFIG, PLUGIN, *inputs_of(unit, build)]:
         digest.update(path.read_bytes())
     return digest.hexdigest()
 
 
-def findings_in(source: Path, flags: list[str]) -> str:
-    command = [CLANG_TIDY, "--quiet", f"--config-file={CONFIG}", str(source), "--", *flags]
+def plugin_in(build: Path) -> Path:
+    library = build / f"plugin-{hashlib.sha256(PLUGIN.read_bytes()).hexdigest()[:12]}.so"
+    if not library.exists():
+        subprocess.run(["clang++-19", *PLUGIN_FLAGS, "-shared", "-fPIC", PLUGIN, "-o", library], check=True)
+    return library
+
+
+def findings_in(source: Path, flags: list[str], plugin: Path) -> str:
+    command = [
+        CLANG_TIDY,
+        "--quiet",
+        f"--config-file={CONFIG}",
+        f"--load={plugin}",
+        str(source),
+        "--",
+        *flags,
+    ]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode == 0:
         return ""
     return result.stdout or f"{result.stderr}{CLANG_TIDY} ended with status {result.returncode}\n"
 
 
-def check(unit: Unit, build: Path) -> bool:
+def check(unit: Unit, build: Path, plugin: Path) -> bool:
     passed = build / f"{unit.name}.passed"
     fingerprint = fingerprint_of(unit, build)
     if passed.exists() and passed.read_text() == fingerprint:
@@ -85,11 +103,11 @@ def check(unit: Unit, build: Path) -> bool:
     began = time.monotonic()
     unity = build / f"{unit.name}.unity{unit.sources[0].suffix}"
     unity.write_text("".join(f'#include "{source}"  // NOLINT\n' for source in unit.sources))
-    findings = findings_in(unity, unit.flags)
+    findings = findings_in(unity, unit.flags, plugin)
     if errors := re.findall(r".*\[clang-diagnostic-error\]", findings):
         # Two files may rightly give one private name to different things.
         print(f"{unit.name}: going file by file, which is slow, because of\n  {errors[0]}", flush=True)
-        findings = "".join(findings_in(source, unit.flags) for source in unit.sources)
+        findings = "".join(findings_in(source, unit.flags, plugin) for source in unit.sources)
     verdict = "FAILED" if findings else "ok"
     print(f"{findings}{unit.name}: {verdict} ({time.monotonic() - began:.0f} s)", flush=True)
     if not findings:
@@ -98,9 +116,14 @@ def check(unit: Unit, build: Path) -> bool:
 
 
 def main(build: Path, jobs: int, files: list[Path]) -> int:
-    units = units_of(build, {path for path in files if path.suffix != ".h"})
+    units = units_of(build, {path for path in files if path.suffix != ".h"} - {PLUGIN})
+    if PLUGIN in files:
+        units.append(Unit("plugin", PLUGIN_FLAGS, [PLUGIN]))
+    # The largest first, so that no core waits for it in the end.
+    units.sort(key=lambda unit: -len(unit.sources))
+    plugin = plugin_in(build)
     with ThreadPoolExecutor(jobs) as pool:
-        results = list(pool.map(lambda unit: check(unit, build), units))
+        results = list(pool.map(lambda unit: check(unit, build, plugin), units))
     return 0 if all(results) else 1
 
 

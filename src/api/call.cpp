@@ -123,7 +123,9 @@ Task<> Call::reply(json::value body, unsigned status) {
 }
 
 http::Body Call::raw_body() const {
-  return [this] { return exchange.read_body(); };
+  return [this] {
+    return async::within(http::kIdleLimit, "the next piece of the upload", exchange.read_body());
+  };
 }
 
 Task<node::GuestCall> Call::call_guest(guest::Request request) {

@@ -1,7 +1,5 @@
 #include "build/registry.h"
 
-#include <regex>
-
 #include "base/files.h"
 #include "crypto/base64.h"
 #include "crypto/digest.h"
@@ -14,25 +12,6 @@ constexpr const char* kManifestTypes =
     "application/vnd.docker.distribution.manifest.list.v2+json, "
     "application/vnd.docker.distribution.manifest.v2+json";
 constexpr size_t kMaxDocumentBytes = 4 * kMiB;
-constexpr size_t kMaxLayers = 256;
-
-std::string text_at(const json::value& value, const char* pointer) {
-  boost::system::error_code absent;
-  const json::value* found = value.find_pointer(pointer, absent);
-  return found != nullptr && found->is_string() ? std::string(found->get_string()) : "";
-}
-
-const json::array* list_at(const json::value& value, const char* name) {
-  const json::value* found = value.is_object() ? value.get_object().if_contains(name) : nullptr;
-  return found == nullptr ? nullptr : found->if_array();
-}
-
-std::string digest_in(const json::value& descriptor, const char* pointer = "/digest") {
-  std::string digest = text_at(descriptor, pointer);
-  if (is_image_digest(digest)) return digest;
-  throw Error(Fault::invalid_argument,
-              "its manifest has " + in_quotes(digest) + " in place of a SHA-256 digest");
-}
 
 std::string root_for(const std::string& registry, const RegistryMirrors& mirrors) {
   if (const auto mirror = mirrors.find(registry); mirror != mirrors.end())
@@ -43,30 +22,7 @@ std::string root_for(const std::string& registry, const RegistryMirrors& mirrors
   return (host == "localhost" || host == "127.0.0.1" ? "http://" : "https://") + registry;
 }
 
-// From `Bearer realm="...",service="..."`.
-std::string parameter_of(const std::string& challenge, const std::string& name) {
-  std::smatch match;
-  return std::regex_search(challenge, match, std::regex("[ ,]" + name + "=\"([^\"]*)\"")) ? match[1].str()
-                                                                                          : "";
-}
-
-json::value parse_document(const std::string& text) {
-  boost::system::error_code malformed;
-  json::value value = json::parse(text, malformed);
-  if (malformed) throw Error(Fault::invalid_argument, "the registry's answer is not JSON");
-  return value;
-}
-
 }  // namespace
-
-void require_runnable(const json::value& config) {
-  const std::string architecture = text_at(config, "/architecture");
-  const std::string os = text_at(config, "/os");
-  if ((architecture.empty() || architecture == kArchitecture) && (os.empty() || os == "linux")) return;
-  throw Error(Fault::invalid_argument,
-              fmt::format("the image is for {}/{}, and this host runs linux/{}", printable(os, 50),
-                          printable(architecture, 50), kArchitecture));
-}
 
 RegistryImage::RegistryImage(Fetcher& fetcher, const RegistryMirrors& mirrors, Reference reference,
                              std::optional<Login> login, Log& log)
@@ -131,23 +87,10 @@ Task<json::value> RegistryImage::get_json(std::string kind, std::string version)
 
 Task<ImageDescription> RegistryImage::describe() {
   json::value manifest = co_await get_json("manifests", reference_.version);
-  if (const json::array* choices = list_at(manifest, "manifests")) {
-    const auto* const fitting = std::ranges::find_if(*choices, [](const json::value& each) {
-      return text_at(each, "/platform/os") == "linux" &&
-             text_at(each, "/platform/architecture") == kArchitecture;
-    });
-    if (fitting == choices->end())
-      throw Error(Fault::invalid_argument,
-                  fmt::format("the image has no variant for linux/{}", kArchitecture));
-    manifest = co_await get_json("manifests", digest_in(*fitting));
-  }
-  const json::array* layers = list_at(manifest, "layers");
-  if (layers == nullptr || layers->size() > kMaxLayers)
-    throw Error(Fault::invalid_argument,
-                "its manifest is not OCI's or Docker's second, or lists over 256 layers");
-  ImageDescription image{co_await get_json("blobs", digest_in(manifest, "/config/digest"))};
-  for (const json::value& layer : *layers) image.layers.push_back(digest_in(layer));
-  co_return image;
+  if (const auto variant = variant_for_this_host(manifest))
+    manifest = co_await get_json("manifests", *variant);
+  ImageParts parts = parts_of_image(manifest);
+  co_return ImageDescription{co_await get_json("blobs", parts.config), std::move(parts.layers)};
 }
 
 Task<> RegistryImage::download(std::string layer, Blobs& blobs, Blob target) {

@@ -6,6 +6,7 @@
 #include "build/fetcher.h"
 #include "build/plan.h"
 #include "build/reference.h"
+#include "build/registry_documents.h"
 
 namespace airlock::build {
 
@@ -17,9 +18,6 @@ struct ImageDescription {
   // Digests, lowest first.
   std::vector<std::string> layers;
 };
-
-// Throws unless its configuration is for this host's architecture, or names none.
-void require_runnable(const json::value& config);
 
 class RegistryImage {
  public:

@@ -1,5 +1,6 @@
 airlock_module(cli LINKS airlock_api airlock_cluster airlock_dockerfile airlock_gateway CLI11::CLI11)
 airlock_embed(airlock_cli bench_sdk_program ${CMAKE_CURRENT_SOURCE_DIR}/bench/sdk.py)
+airlock_embed(airlock_cli bench_noise_script ${CMAKE_CURRENT_SOURCE_DIR}/bench/noise.sh)
 set_source_files_properties(main.cpp mcp/protocol.cpp PROPERTIES COMPILE_DEFINITIONS AIRLOCK_VERSION="${PROJECT_VERSION}")
 
 # main() comes from the library, so that it shares the precompiled headers.

@@ -62,5 +62,6 @@ void add_team_commands(CommandLine& line);
 void add_host_commands(CommandLine& line);
 void add_cluster_commands(CommandLine& line);
 void add_completion_commands(CommandLine& line);
+void add_manual_command(CommandLine& line);
 
 }  // namespace airlock::cli

@@ -45,6 +45,7 @@ struct ServeOptions {
   std::string vmm = "auto";
   Resources resources;
   node::NodeOptions node;
+  vmm::DiskRate disk_rate;
   DoorFlags door;
   EgressFlags egress;
   build::WorkshopOptions workshop;
@@ -128,6 +129,7 @@ int prepare();
 enum class Trust : bool { system, own_authority_too };
 int env(const DataDir& data, Trust trust);
 int down(const DataDir& data);
+int rekey(const DataDir& data);
 
 int doctor(const DataDir& data);
 int doctor_kvm();

@@ -22,7 +22,7 @@ _airlock() {
   found=(${(f)"$(${words[1]} complete "${(@)words[2,CURRENT]}" 2>/dev/null)"})
   if (( $#found )); then compadd -a found; else _files; fi
 }
-compdef _airlock airlock)sh";
+if [[ $funcstack[1] == _airlock ]]; then _airlock "$@"; else compdef _airlock airlock; fi)sh";
   }
   return R"sh(function __airlock
   set -l words (commandline -opc)

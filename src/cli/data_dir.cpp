@@ -12,10 +12,15 @@
 namespace airlock::cli {
 namespace {
 
+constexpr const char* kStorageKey = "storage-key";
+constexpr const char* kNextStorageKey = "storage-key.next";
+
 std::string read_or_make(const fs::path& file, const std::string& fresh) {
   if (trim(read_file_if_present(file).value_or("")).empty()) replace_file(file, fresh + "\n", 0600);
   return std::string(trim(read_file(file)));
 }
+
+Secret storage_key_in(const fs::path& file) { return Secret(read_or_make(file, hex(random_bytes(32)))); }
 
 }  // namespace
 
@@ -56,7 +61,16 @@ void DataDir::create(jail::Account service) const {
 std::string DataDir::api_key() const { return read_or_make(path_ / "api-key", control::new_api_key()); }
 
 Secret DataDir::storage_key() const {
-  return Secret(read_or_make(path_ / "storage-key", hex(random_bytes(32))));
+  if (fs::exists(path_ / kNextStorageKey))
+    throw Error(Fault::conflict, "the storage key is half replaced; `airlock rekey` finishes that");
+  return storage_key_in(path_ / kStorageKey);
+}
+
+void DataDir::replace_storage_key(const std::function<void(const Secret&, const Secret&)>& reseal) const {
+  const Secret old_key(std::string(trim(read_file(path_ / kStorageKey))));
+  reseal(old_key, storage_key_in(path_ / kNextStorageKey));
+  fs::rename(path_ / kNextStorageKey, path_ / kStorageKey);
+  sync_path(path_);
 }
 
 Fd DataDir::lock_for_server() const {

@@ -43,6 +43,10 @@ class DataDir {
   // Encrypts what is secret in the store. It is kept outside it, so a copy of the store alone gives nothing
   // away.
   [[nodiscard]] Secret storage_key() const;
+  // If `reseal` throws or is cut short, storage_key() throws until this has been run again, with the same two
+  // keys.
+  void replace_storage_key(
+      const std::function<void(const Secret& old_key, const Secret& new_key)>& reseal) const;
 
   // Waits for the launcher of a server that has gone. Throws if one is running.
   [[nodiscard]] Fd lock_for_server() const;

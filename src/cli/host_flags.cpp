@@ -1,4 +1,4 @@
-// The command lines of what acts on this host: `serve`, `node`, `env`, `down`, `doctor` and `bench`.
+// The command lines of what acts on this host: `serve`, `node`, `env`, `down`, `rekey`, `doctor` and `bench`.
 #include "cli/command_line.h"
 #include "cli/config.h"
 #include "cli/flags.h"
@@ -9,8 +9,8 @@ namespace {
 void describe_bench(CLI::App& app, BenchOptions& options) {
   add_vmm(app, options.vmm);
   app.add_option("--only", options.only, "One part of it")
-      ->check(CLI::IsMember(
-          {"start", "load", "density", "streams", "gateway", "storage", "templates", "cluster"}));
+      ->check(CLI::IsMember({"start", "load", "density", "neighbours", "streams", "gateway", "storage",
+                             "templates", "cluster"}));
   app.add_option("--interpreter", options.interpreter, "An export of code-interpreter-v1, to measure too")
       ->check(CLI::ExistingFile);
   app.add_option("--python", options.python, "A Python that has the package e2b, to measure that SDK too")
@@ -30,7 +30,8 @@ void describe_bench(CLI::App& app, BenchOptions& options) {
       ->check(CLI::Range(100, 100000000));
   app.add_option("--burst", options.burst, "How many creates come at once")->check(CLI::Range(2, 1000));
   app.add_option("--rounds", options.rounds,
-                 "Samples of each row: 50 for start, 5 for load and streams, 30 for density, 15 for storage, "
+                 "Samples of each row: 50 for start, 5 for load and streams, 30 for density and neighbours, "
+                 "15 for storage, "
                  "20 for gateway and templates")
       ->check(CLI::Range(1, 10000))
       ->default_str("");
@@ -76,6 +77,8 @@ void add_host_commands(CommandLine& line) {
                 "Also have Node.js, Python and curl trust the server's own CA, for https://");
   line.add_client(line.root(), "down", "Suspend every sandbox, and stop the server",
                   [](const Whereabouts& where) { return down(where.data); });
+  line.add_client(line.root(), "rekey", "Encrypt a stopped server's secrets with a new storage key",
+                  [](const Whereabouts& where) { return rekey(where.data); });
   line.add_client(line.root(), "doctor", "Say what this host can do, and how to mend what it cannot",
                   [&](const Whereabouts& where) { return only_kvm ? doctor_kvm() : doctor(where.data); })
       .add_flag("--kvm", only_kvm, "Print nothing, and succeed only if the host has hardware virtualization");

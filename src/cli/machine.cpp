@@ -34,10 +34,10 @@ void raise_descriptor_limit() {
 }
 
 Secret guest_authority_in(const fs::path& store, const Sealer& sealer) {
-  constexpr const char* kContext = "the certificate authority";
-  const fs::path file = store / "authority.sealed";
-  if (!fs::exists(file)) replace_file(file, sealer.seal(tls::Authority::generate(), kContext), 0600);
-  return sealer.open(read_file(file), kContext);
+  const fs::path file = store / kAuthorityFile;
+  if (!fs::exists(file))
+    replace_file(file, sealer.seal(tls::Authority::generate(), kAuthoritySealName), 0600);
+  return sealer.open(read_file(file), kAuthoritySealName);
 }
 
 Inheritance give_up_root(const DataDir& data, const Fd& lock, EgressOptions egress, Role role) {
@@ -69,8 +69,8 @@ Task<> Machine::start(bool is_exposed) {
   if (!options_.only_to_suspend) spdlog::info("isolation: {}", driver_->traits().isolation);
   report_egress(egress().settings);
   node_ = std::make_unique<node::LocalNode>(
-      node::Hypervisor{launcher_, *driver_, storage_.vms(), storage_.kernel()}, storage_, options_.node,
-      node::GuestSetup{authority_.certificate_pem(), egress().mirrors},
+      node::Hypervisor{launcher_, *driver_, storage_.vms(), storage_.kernel(), options_.disk_rate}, storage_,
+      options_.node, node::GuestSetup{authority_.certificate_pem(), egress().mirrors},
       node::EgressSetup{egress().settings, authority_, options_.only_to_suspend});
   workshop_ = std::make_unique<build::Workshop>(*node_, storage_, egress().settings, options_.workshop);
 }

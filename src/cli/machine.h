@@ -24,6 +24,8 @@ Inheritance give_up_root(const DataDir& data, const Fd& lock, EgressOptions egre
 void raise_descriptor_limit();
 // One host's, which is kept sealed in its store. It is made on first use.
 Secret guest_authority_in(const fs::path& store, const Sealer& sealer);
+inline constexpr const char* kAuthorityFile = "authority.sealed";
+inline constexpr const char* kAuthoritySealName = "the certificate authority";
 
 class Machine {
  public:

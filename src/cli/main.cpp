@@ -27,10 +27,15 @@ void add_commands(CommandLine& line) {
   add_host_commands(line);
   add_cluster_commands(line);
   add_completion_commands(line);
+  add_manual_command(line);
 }
 
 }  // namespace
 }  // namespace airlock::cli
+
+// For a build with sanitizers, where a gateway has no variables, and little memory. Leaks are not looked for:
+// the server ends without unwinding, and a gateway may not trace itself.
+extern "C" const char* __asan_default_options() { return "detect_leaks=0:quarantine_size_mb=32"; }
 
 int main(int argc, char** argv) {
   int failure_status = 1;

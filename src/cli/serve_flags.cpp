@@ -119,11 +119,27 @@ void require_flags_fit(const CLI::App& app, const ServeOptions& options) {
         {"--blobs", "--credentials", "--region-blobs", "--cluster-listen", "--advertise", "--lease"}, false,
         "it is for a cluster's replica, which takes --database");
   require({"--blobs", "--credentials"}, true, "a replica needs it");
-  require(
-      {"--vmm", "--pool", "--pool-memory", "--spare-jails", "--overcommit", "--dns", "--upstream-ca",
-       "--allow-private", "--upstream-proxy", "--no-proxy", "--resolve-before-proxy", "--ceiling", "--mirror",
-       "--max-flows", "--max-dns-rate", "--max-bandwidth", "--cache-budget", "--registry-mirror"},
-      false, "a replica runs no sandbox itself; give it to `airlock node`");
+  require({"--vmm",
+           "--pool",
+           "--pool-memory",
+           "--spare-jails",
+           "--overcommit",
+           "--dns",
+           "--upstream-ca",
+           "--allow-private",
+           "--upstream-proxy",
+           "--no-proxy",
+           "--resolve-before-proxy",
+           "--ceiling",
+           "--mirror",
+           "--max-flows",
+           "--max-dns-rate",
+           "--max-bandwidth",
+           "--max-disk-bandwidth",
+           "--max-disk-iops",
+           "--cache-budget",
+           "--registry-mirror"},
+          false, "a replica runs no sandbox itself; give it to `airlock node`");
 }
 
 void describe(CLI::App& app, ServeOptions& options) {
@@ -155,6 +171,11 @@ void describe(CLI::App& app, ServeOptions& options) {
          "How long a create waits for room on a full host")
       ->type_name("SECONDS")
       ->default_str("10");
+  add_size(app, "--max-disk-bandwidth", options.disk_rate.mib,
+           "Bytes a second to and from one sandbox's disk")
+      ->default_str("1G");
+  app.add_option("--max-disk-iops", options.disk_rate.requests, "Its reads and writes a second")
+      ->check(CLI::Range(1, 100'000'000));
   if (!is_node) describe_group(app, options.door);
   describe_group(app, options.egress);
   describe_group(app, options.workshop);

@@ -1,5 +1,6 @@
 #include "control/policies.h"
 
+#include "control/sealed.h"
 namespace airlock::control {
 namespace {
 
@@ -13,8 +14,6 @@ std::string known_prefix_of(const Secret& value) {
   }
   return "";
 }
-
-std::string context_of(const SandboxId& sandbox) { return "the policy of sandbox " + sandbox.str(); }
 
 bool is_within_reach(const node::EgressSecret& secret, const policy::HostPattern& wanted) {
   const auto overlaps = [&](const std::string& host) {
@@ -106,11 +105,12 @@ Task<json::object> Policies::settle(json::object document, node::Blueprint bluep
 }
 
 std::string Policies::seal(const json::object& settled, const SandboxId& sandbox) const {
-  return sealer_.seal(Secret(serialize(settled)), context_of(sandbox));
+  return sealer_.seal(Secret(serialize(settled)), seal_name_of_policy(sandbox));
 }
 
 json::object Policies::open(const store::Sandbox& sandbox) const {
-  return json::parse(sealer_.open(sandbox.sealed_policy, context_of(sandbox.id)).reveal()).as_object();
+  return json::parse(sealer_.open(sandbox.sealed_policy, seal_name_of_policy(sandbox.id)).reveal())
+      .as_object();
 }
 
 Task<node::EgressSpec> Policies::spec_for(const store::Sandbox& sandbox) {

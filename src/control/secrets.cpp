@@ -1,5 +1,6 @@
 #include "control/secrets.h"
 
+#include "control/sealed.h"
 #include "policy/document.h"
 
 namespace airlock::control {
@@ -9,10 +10,6 @@ using store::StoredSecret;
 
 constexpr size_t kMaxValueBytes = size_t{16} * 1024;
 constexpr size_t kMaxHosts = 100;
-
-std::string context_of(const StoredSecret& record) {
-  return "the secret " + record.tenant.str() + "/" + record.name;
-}
 
 }  // namespace
 
@@ -28,7 +25,7 @@ Task<StoredSecret> Secrets::write(StoredSecret record, SecretChange change) {
       record.hosts.push_back(policy::require_credential_host(host));
   }
   record.metadata = change.metadata.value_or(record.metadata);
-  record.sealed_value = sealer_.seal(change.value, context_of(record));
+  record.sealed_value = sealer_.seal(change.value, seal_name_of_secret(record.tenant, record.name));
   ++record.version;
   record.updated_at = now();
   co_await database_.put_secret(record);
@@ -69,8 +66,9 @@ Task<std::vector<StoredSecret>> Secrets::list(TenantId tenant, std::string after
 Task<std::optional<node::EgressSecret>> Secrets::open(TenantId tenant, std::string name) {
   const auto record = co_await database_.find_secret(tenant, name);
   if (!record) co_return std::nullopt;
-  co_return node::EgressSecret{record->name, sealer_.open(record->sealed_value, context_of(*record)),
-                               record->hosts};
+  co_return node::EgressSecret{
+      record->name, sealer_.open(record->sealed_value, seal_name_of_secret(record->tenant, record->name)),
+      record->hosts};
 }
 
 }  // namespace airlock::control

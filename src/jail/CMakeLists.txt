@@ -1,6 +1,6 @@
 airlock_module(jail LINKS airlock_async airlock_crypto airlock_proto PkgConfig::seccomp PkgConfig::nftables)
 
 add_library(open_read_only MODULE open_read_only.c)
-target_compile_options(open_read_only PRIVATE -fPIC -U_FORTIFY_SOURCE)
-target_link_options(open_read_only PRIVATE -s)
+target_compile_options(open_read_only PRIVATE -fPIC -U_FORTIFY_SOURCE -fno-sanitize=all)
+target_link_options(open_read_only PRIVATE -s -fno-sanitize=all)
 airlock_embed(airlock_jail open_read_only_library ${CMAKE_CURRENT_BINARY_DIR}/libopen_read_only.so open_read_only)

@@ -78,8 +78,7 @@ void Jails::run_qemu(const VmId& vm, const Arguments& arguments, const Fd& tap, 
   exec_program(argv);
 }
 
-// Firecracker's own jailer takes the last steps: the root, the devices and the uid. The seccomp filters are
-// built into Firecracker.
+// Firecracker's own jailer takes the last steps: the root, the devices and the uid.
 void Jails::run_firecracker(const VmId& vm, const Arguments& arguments, uid_t uid) const {
   const fs::path& firecracker = installed(site_.programs.firecracker, "Firecracker");
   // The jailer copies the program in.
@@ -87,6 +86,7 @@ void Jails::run_firecracker(const VmId& vm, const Arguments& arguments, uid_t ui
   bind_vm_files(vm, site_.mount_point / firecracker.filename() / vm.str() / "root");
   drop_groups();
   forbid_new_privileges();
+  firecracker_filter_.enforce();
   Arguments argv = {installed(site_.programs.jailer, "Firecracker's jailer"),
                     "--id",
                     vm.str(),

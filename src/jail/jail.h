@@ -31,6 +31,7 @@ class Jails {
   const Site& site_;
   const Cgroups& cgroups_;
   SyscallFilter qemu_filter_ = SyscallFilter::for_qemu();
+  SyscallFilter firecracker_filter_ = SyscallFilter::for_firecracker();
 };
 
 }  // namespace airlock::jail

@@ -59,13 +59,24 @@ constexpr std::string_view kGatewayCalls =
     "getuid geteuid "
     "getgid getegid uname sysinfo sched_getaffinity getrandom clock_gettime gettimeofday";
 
+// The parts of the kernel that a process without privileges can still reach. A filter cannot read the flags
+// of clone3, and a C library that finds it missing uses clone.
+constexpr std::string_view kNeverFirecrackers =
+    "ptrace process_vm_readv process_vm_writev pidfd_getfd bpf perf_event_open keyctl add_key request_key "
+    "userfaultfd io_uring_setup io_uring_enter io_uring_register io_setup setns clone3 personality "
+    "modify_ldt "
+    "vmsplice name_to_handle_at open_by_handle_at fanotify_init syslog";
+
+constexpr std::uint32_t kRefuse = SCMP_ACT_ERRNO(ENOSYS);
+
 class Builder {
  public:
-  void allow(std::string_view name, std::initializer_list<scmp_arg_cmp> conditions = {}) {
-    const int number = ::seccomp_syscall_resolve_name(std::string(name).c_str());
-    require(::seccomp_rule_add_array(context_.get(), SCMP_ACT_ALLOW, number,
-                                     static_cast<unsigned>(conditions.size()), conditions.begin()));
-  }
+  using Conditions = std::initializer_list<scmp_arg_cmp>;
+
+  explicit Builder(std::uint32_t otherwise) : context_(::seccomp_init(otherwise), ::seccomp_release) {}
+
+  void allow(std::string_view name, Conditions conditions = {}) { add(SCMP_ACT_ALLOW, name, conditions); }
+  void refuse(std::string_view name, Conditions conditions = {}) { add(kRefuse, name, conditions); }
 
   void allow_with_threads(std::string_view names) {
     for (const std::string_view name : split(names, ' ')) allow(name);
@@ -80,25 +91,39 @@ class Builder {
   }
 
  private:
+  void add(std::uint32_t action, std::string_view name, Conditions conditions) {
+    const int number = ::seccomp_syscall_resolve_name(std::string(name).c_str());
+    require(::seccomp_rule_add_array(context_.get(), action, number, static_cast<unsigned>(conditions.size()),
+                                     conditions.begin()));
+  }
+
   static void require(int result) {
     if (result < 0) throw os_error("build a seccomp filter", -result);
   }
 
-  std::unique_ptr<void, decltype(&::seccomp_release)> context_{::seccomp_init(SCMP_ACT_ERRNO(ENOSYS)),
-                                                               ::seccomp_release};
+  std::unique_ptr<void, decltype(&::seccomp_release)> context_;
 };
 
 }  // namespace
 
 SyscallFilter SyscallFilter::for_qemu() {
-  Builder builder;
+  Builder builder(kRefuse);
   builder.allow_with_threads(kQemuCalls);
   builder.allow("socket", {{0, SCMP_CMP_EQ, AF_UNIX, 0}});
   return SyscallFilter(builder.compile());
 }
 
+SyscallFilter SyscallFilter::for_firecracker() {
+  Builder builder(SCMP_ACT_ALLOW);
+  for (const std::string_view name : split(kNeverFirecrackers, ' ')) builder.refuse(name);
+  for (const char* name : {"clone", "unshare"})
+    builder.refuse(name, {{0, SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER}});
+  builder.refuse("socket", {{0, SCMP_CMP_NE, AF_UNIX, 0}});
+  return SyscallFilter(builder.compile());
+}
+
 SyscallFilter SyscallFilter::for_gateway() {
-  Builder builder;
+  Builder builder(kRefuse);
   builder.allow_with_threads(kGatewayCalls);
   builder.allow("socket", {{0, SCMP_CMP_EQ, AF_INET, 0}});
   builder.allow("socket", {{0, SCMP_CMP_EQ, AF_INET6, 0}});

@@ -76,11 +76,11 @@ Task<bool> has_services(Vm& vm, const Profile& profile) {
 }
 
 Task<> start_services(Vm& vm, const Profile& profile, Output output) {
-  constexpr size_t kQuotedBytes = 1500;
+  constexpr size_t kQuotedOutputBytes = 1500;
   std::string tail;
   const Output noted = [&](std::string_view bytes) {
     tail += bytes;
-    tail.erase(0, tail.size() - std::min(tail.size(), kQuotedBytes));
+    tail.erase(0, tail.size() - std::min(tail.size(), kQuotedOutputBytes));
     if (output) output(bytes);
   };
   const auto error = co_await async::attempt([&]() -> Task<> {

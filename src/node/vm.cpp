@@ -34,12 +34,13 @@ launcher::Limits limits_for(const Resources& guest, const vmm::Traits& traits) {
 }  // namespace
 
 Hypervisor::Hypervisor(jail::Client& its_launcher, const vmm::Driver& its_driver, fs::path its_vms,
-                       const Digest& kernel)
+                       const Digest& kernel, vmm::DiskRate its_disk_rate)
     : launcher(its_launcher),
       driver(its_driver),
       vms(std::move(its_vms)),
       platform{driver.traits().name, driver.traits().format, kernel.str(), vmm::cpu_model(),
-               vmm::cpu_features()} {}
+               vmm::cpu_features()},
+      disk_rate(its_disk_rate) {}
 
 Vm::Vm(Private /*only_start*/, Hypervisor hypervisor, VmId id)
     : hypervisor_(std::move(hypervisor)),
@@ -121,8 +122,10 @@ Task<> Vm::launch(Arguments arguments, launcher::Limits limits, jail::Priority p
 
 Task<> Vm::bring_up(const VmPlan& plan) {
   step("VMM launched");
-  co_await command(kAnswerLimit, "starting the guest",
-                   [&](vmm::Machine& machine) { return machine.start(start_of(plan), plan.resources); });
+  co_await command(kAnswerLimit, "starting the guest", [&](vmm::Machine& machine) -> Task<> {
+    co_await machine.start(start_of(plan), plan.resources);
+    co_await machine.limit_disk(hypervisor_.disk_rate);
+  });
   motion_ = Motion::running;
   if (start_of(plan) == vmm::Start::boot)
     co_await async::within(plan.boot_limit, "the guest's boot", await_agent());

@@ -16,12 +16,13 @@ namespace airlock::node {
 // What all the VMs of a host have in common.
 struct Hypervisor {
   Hypervisor(jail::Client& its_launcher, const vmm::Driver& its_driver, fs::path its_vms,
-             const Digest& kernel);
+             const Digest& kernel, vmm::DiskRate its_disk_rate = {});
 
   jail::Client& launcher;
   const vmm::Driver& driver;
   fs::path vms;
   Platform platform;
+  vmm::DiskRate disk_rate;
 };
 
 struct VmPlan {

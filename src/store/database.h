@@ -11,6 +11,16 @@ namespace airlock::store {
 // Templates alone, or sandboxes and snapshots too.
 enum class DiskUsers : bool { templates, any };
 
+struct SealedValue {
+  enum class Kind : std::uint8_t { secret, policy, reply };
+
+  Kind kind;
+  TenantId tenant;
+  // The secret's name, the sandbox's id or the reply's.
+  std::string owner;
+  std::string sealed;
+};
+
 class Database {
  public:
   // Opens and migrates it, which blocks. What a replica writes is marked as in its keeping.
@@ -119,6 +129,9 @@ class Database {
   Task<std::optional<StoredSecret>> find_secret(TenantId tenant, std::string name_or_id);
   Task<std::vector<StoredSecret>> list_secrets(TenantId tenant, std::string after_name, std::int64_t limit);
   Task<> erase_secret(TenantId tenant, SecretId id);
+
+  // Of SQLite, in one transaction. No old value stays behind in the file.
+  Task<> rewrite_sealed(std::function<std::string(const SealedValue&)> rewrite);
 
   // It goes when its sandbox's record does. A sandbox that has none has "[]".
   Task<> put_egress_log(TenantId tenant, SandboxId sandbox, std::string records_json);

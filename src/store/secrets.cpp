@@ -57,6 +57,28 @@ Task<> Database::erase_secret(TenantId tenant, SecretId id) {
   co_await change("DELETE FROM secrets WHERE tenant = ? AND id = ?", {tenant.str(), id.str()});
 }
 
+Task<> Database::rewrite_sealed(std::function<std::string(const SealedValue&)> rewrite) {
+  co_await connections_.run([&](Sql& sql) {
+    const auto rewrite_column = [&](SealedValue::Kind kind, const char* table, const char* owner,
+                                    const char* column) {
+      std::vector<std::vector<Value>> changes;
+      sql.query(fmt::format("SELECT * FROM {} WHERE {} != ''", table, column), {}, [&](const Row& row) {
+        changes.push_back(
+            {rewrite({kind, TenantId::from(row.text("tenant")), row.text(owner), row.text(column)}),
+             row.text("id")});
+      });
+      for (const auto& values : changes)
+        sql.execute(fmt::format("UPDATE {} SET {} = ? WHERE id = ?", table, column), values);
+    };
+    sql.transaction([&] {
+      rewrite_column(SealedValue::Kind::secret, "secrets", "name", "sealed_value");
+      rewrite_column(SealedValue::Kind::policy, "sandboxes", "id", "sealed_policy");
+      rewrite_column(SealedValue::Kind::reply, "replies", "id", "sealed");
+    });
+    sql.script("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
+  });
+}
+
 Task<> Database::put_egress_log(TenantId tenant, SandboxId sandbox, std::string records_json) {
   co_await change(
       "INSERT INTO egress_logs (tenant, sandbox, records) VALUES (?, ?, ?) ON CONFLICT (sandbox) DO UPDATE "

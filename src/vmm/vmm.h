@@ -29,6 +29,12 @@ inline constexpr const char* kSavedMemory = "rw/memory";
 
 enum class Start : bool { boot, restore };
 
+// The most that a guest can do to its own disk in a second, reads and writes together.
+struct DiskRate {
+  std::uint32_t mib = 1024;
+  std::uint32_t requests = 50'000;
+};
+
 // A VMM process, and a new connection to it.
 struct Process {
   Fd control;
@@ -47,6 +53,8 @@ class Machine {
 
   // Leaves the guest running.
   virtual Task<> start(Start how, Resources resources) = 0;
+  // Of a guest that has started. It replaces any limit that came with a snapshot.
+  virtual Task<> limit_disk(DiskRate rate) = 0;
   // Each of these two may be repeated.
   virtual Task<> pause() = 0;
   virtual Task<> resume() = 0;

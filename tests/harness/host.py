@@ -43,6 +43,11 @@ def memory_kib(pid, field="VmRSS"):
     return int(status(pid)[field].split()[0])
 
 
+def sanitizers_mib(pid):
+    """How much more memory it may take for being built with one."""
+    return 128 if b"__sanitizer_" in Path(f"/proc/{pid}/exe").read_bytes() else 0
+
+
 def cgroup_of(pid, controller):
     lines = Path(f"/proc/{pid}/cgroup").read_text().splitlines()
     paths = {names: path.lstrip("/") for _, names, path in (line.split(":", 2) for line in lines)}

@@ -1,11 +1,14 @@
-"""Debian's docker-registry, with TLS and a login."""
+"""Debian's docker-registry, with TLS and a login; and for what that will not do, pages of the mock origin."""
 
 import contextlib
 import json
 import socket
 import subprocess
 
+from harness import images
 from harness.waiting import wait_until
+
+from mocks.origin import Response
 
 ADDRESS = "10.99.0.40"
 HOST = "registry.example.test:5000"
@@ -47,3 +50,18 @@ class Registry:
     def close(self):
         self.process.kill()
         self.process.wait()
+
+
+def serve_layout(internet, layout, prefix, tag="latest"):
+    """As a registry would. Returns the paths of its layers."""
+    blobs = {"sha256:" + path.name: path.read_bytes() for path in layout.glob("blobs/sha256/*")}
+    (manifest,) = json.loads((layout / "index.json").read_text())["manifests"]
+    other = {"digest": images.digest_of(b""), "platform": {"os": "linux", "architecture": "s390x"}}
+    ours = manifest | {"platform": {"os": "linux", "architecture": images.ARCHITECTURE}}
+    files = {
+        f"{prefix}/{kind}/{digest}": blobs[digest] for digest in blobs for kind in ("blobs", "manifests")
+    }
+    files[f"{prefix}/manifests/{tag}"] = json.dumps({"manifests": [other, ours]}).encode()
+    for path, content in files.items():
+        internet.pages[path] = lambda _, content=content: Response(content)
+    return [f"{prefix}/blobs/{each['digest']}" for each in json.loads(blobs[manifest["digest"]])["layers"]]

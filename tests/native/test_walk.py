@@ -6,8 +6,8 @@ import tarfile
 
 import pytest
 from harness import wire
+from harness.interface import e2b_routes
 from harness.native import Native, e2b_id_of, id_of
-from harness.server import ROOT
 from harness.waiting import wait_until
 
 OPEN = {"GET /healthz", "GET /readyz", "GET /openapi.json"}
@@ -23,15 +23,6 @@ OWN = {
     *("GET /v2/sandboxes", "GET /sandboxes", "GET /sandboxes/metrics", "GET /snapshots", "GET /secrets"),
     *("GET /templates", "GET /v2/templates"),
 }
-
-
-def e2b_routes():
-    """From the server's own table, as (route, whether it takes a sandbox's token)."""
-    table = re.search(r"kRoutes = \{(.*?)\n\};", (ROOT / "src/api/e2b/api.cpp").read_text(), re.DOTALL)[1]
-    entries = re.findall(r'(\w+)[({](?:"([A-Z]+)",\s+)?"(/[^"]*)",\s+([\w:]+)', table)
-    assert len(entries) == table.count('"/') > 70
-    for kind, method, path, gate in entries:
-        yield f"{method or 'POST'} {path}", kind in ("rpc", "interpreter") or "token" in gate
 
 
 def native_routes(api):

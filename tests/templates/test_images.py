@@ -1,6 +1,5 @@
 """Templates from images: in a registry, in a layout, and in an archive."""
 
-import json
 import os
 import subprocess
 
@@ -9,21 +8,7 @@ from harness import images
 from harness.images import directory, entry, hard_link, layer, symlink
 from mocks import registry as registries
 from mocks.origin import Response
-
-
-def serve_layout(internet, layout, prefix):
-    """As a registry would, under the tag `latest`. Returns the paths of its layers."""
-    blobs = {"sha256:" + path.name: path.read_bytes() for path in layout.glob("blobs/sha256/*")}
-    (manifest,) = json.loads((layout / "index.json").read_text())["manifests"]
-    other = {"digest": images.digest_of(b""), "platform": {"os": "linux", "architecture": "s390x"}}
-    ours = manifest | {"platform": {"os": "linux", "architecture": images.ARCHITECTURE}}
-    files = {
-        f"{prefix}/{kind}/{digest}": blobs[digest] for digest in blobs for kind in ("blobs", "manifests")
-    }
-    files[f"{prefix}/manifests/latest"] = json.dumps({"manifests": [other, ours]}).encode()
-    for path, content in files.items():
-        internet.pages[path] = lambda _, content=content: Response(content)
-    return [f"{prefix}/blobs/{each['digest']}" for each in json.loads(blobs[manifest["digest"]])["layers"]]
+from mocks.registry import serve_layout
 
 
 def bare_layer():

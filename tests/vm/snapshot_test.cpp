@@ -1,31 +1,21 @@
 // Snapshots of real guests, under the VMM that AIRLOCK_TEST_VMM names.
 #include <gtest/gtest.h>
-#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <csignal>
-
 #include "base/clock.h"
 #include "base/files.h"
-#include "base/link.h"
 #include "crypto/digest.h"
 #include "jail/launcher.h"
 #include "jail/privileges.h"
 #include "node/snapshot_store.h"
 #include "node/vm.h"
+#include "tests/unit/support.h"
 
 namespace airlock::node {
 namespace {
 
 constexpr Resources kSize{.cpus = 1, .memory_mib = 256, .disk_mib = 128};
-
-template <class T>
-T await(Task<T> task) {
-  std::optional<T> result;
-  async::run(async::keep_result(std::move(task), result));
-  return async::take_result(result);
-}
 
 double slowdown() { return std::stod(environment_variable("AIRLOCK_TEST_SLOWDOWN").value_or("1")); }
 
@@ -47,13 +37,11 @@ std::string shell(Vm& vm, const std::string& script) {
   return await(async::within(limit, script, output_of(vm, script)));
 }
 
-// A launcher in a sealed network namespace, and the snapshot of one freshly booted guest.
+// A launcher, and the snapshot of one freshly booted guest.
 class Host {
  public:
   Host() {
-    std::signal(SIGPIPE, SIG_IGN);
     const image::Stock stock = image::ensure_stock(jail::service_account().uid);
-    seal();
     fs::create_directories(root_ / "jail");
     storage_ = std::make_unique<Storage>(root_ / "store", stock);
     const jail::Site site{storage_->vms(), root_ / "jail", root_ / "gateways", jail::Programs::find()};
@@ -126,14 +114,6 @@ class Host {
   }
 
  private:
-  static void seal() {
-    check(::unshare(CLONE_NEWNET), "make a network namespace");
-    bring_up_loopback();
-    if (std::ranges::count(read_file("/proc/self/net/route"), '\n') > 1) {
-      throw Error(Fault::internal, "the test namespace has a route");
-    }
-  }
-
   fs::path root_ = "/var/tmp/airlock-test-" + random_id_text();
   std::unique_ptr<Storage> storage_;
   std::unique_ptr<vmm::Driver> driver_;

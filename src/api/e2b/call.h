@@ -2,14 +2,12 @@
 #pragma once
 
 #include "api/call.h"
+#include "api/e2b/connect_frames.h"
 #include "api/ingress/address.h"
 
 namespace airlock::api::e2b {
 
 class Watchers;
-
-// A process's input comes inside a message, as base64.
-inline constexpr size_t kMaxRpcMessage = size_t{32} << 20U;
 
 // How an error is spelled.
 enum class Dialect : bool { rest, connect };

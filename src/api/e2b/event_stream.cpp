@@ -5,33 +5,13 @@
 namespace airlock::api::e2b {
 namespace {
 
-constexpr std::uint8_t kPlainFrame = 0;
-constexpr std::uint8_t kLastFrame = 2;
-
-Task<Fields> read_request(http::Exchange& exchange) {
-  const std::string body = co_await exchange.read_whole_body(kFrameHeaderBytes + kMaxFrameBytes);
-  if (body.size() < kFrameHeaderBytes || body[0] != kPlainFrame ||
-      parse_frame_header(body).length != body.size() - kFrameHeaderBytes) {
-    throw Error(Fault::invalid_argument, "the body must be one uncompressed Connect frame");
-  }
-  co_return Fields::parse(std::string_view(body).substr(kFrameHeaderBytes));
-}
-
 Task<> read_requests(Call& call, const EventStream::Consumer& consume) {
-  std::string unread;
+  ConnectFrames frames;
   for (std::string_view piece; !(piece = co_await call.exchange.read_body()).empty();) {
-    unread += piece;
-    while (unread.size() >= kFrameHeaderBytes) {
-      const FrameHeader header = parse_frame_header(unread, kMaxRpcMessage);
-      if (header.kind != kPlainFrame)
-        throw Error(Fault::invalid_argument, "a Connect frame must be uncompressed");
-      if (unread.size() < kFrameHeaderBytes + header.length) break;
-      const Fields request = Fields::parse(std::string_view(unread).substr(kFrameHeaderBytes, header.length));
-      unread.erase(0, kFrameHeaderBytes + header.length);
-      co_await call.while_client_waits(consume(request));
-    }
+    frames.add(piece);
+    while (const auto request = frames.next()) co_await call.while_client_waits(consume(*request));
   }
-  if (!unread.empty()) throw Error(Fault::invalid_argument, "the last Connect frame is cut short");
+  frames.finish();
 }
 
 }  // namespace
@@ -62,7 +42,8 @@ Task<> EventStream::consume_all(const Consumer& consume) {
 }
 
 Task<> EventStream::run(const json::value& keepalive, const Producer& produce) {
-  const Fields request = co_await read_request(call_.exchange);
+  const Fields request =
+      parse_only_frame(co_await call_.exchange.read_whole_body(kFrameHeaderBytes + kMaxFrameBytes));
   call_.audit_fields(request);
   co_await call_.while_client_waits(async::race(produce(request, *this), keep_alive(keepalive)));
 }

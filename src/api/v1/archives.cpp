@@ -64,7 +64,8 @@ Task<> feed_tar(Call& call, const Tar& tar) {
   node::GuestCall input = co_await call.call_guest(request);
   bool heard = true;
   std::uint64_t bytes = 0;
-  for (std::string_view piece; !(piece = co_await call.exchange.read_body()).empty();) {
+  const http::Body body = call.raw_body();
+  for (std::string_view piece; !(piece = co_await body()).empty();) {
     heard = heard && !co_await async::attempt(input.send_data(piece));
     call.audit_detail("bytes", bytes += piece.size());
   }

@@ -13,6 +13,7 @@ int bench(const BenchOptions& options) {
   for (const auto& [name, part] : {std::pair{"start", &bench_start},
                                    {"load", &bench_load},
                                    {"density", &bench_density},
+                                   {"neighbours", &bench_neighbours},
                                    {"streams", &bench_streams},
                                    {"gateway", &bench_gateway},
                                    {"storage", &bench_storage},

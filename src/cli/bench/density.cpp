@@ -35,21 +35,6 @@ struct Footprint {
     }
     return sum;
   }
-
-  static double kib_in(const fs::path& file, std::string_view field) {
-    std::string text;
-    try {
-      text = read_file(file);
-    } catch (const Error&) {
-      // The process has ended.
-      return 0;
-    }
-    for (const std::string_view line : split(text, '\n')) {
-      const auto [name, value] = split_once(line, ':');
-      if (name == field) return parse_number<unsigned>(split_once(trim(value), ' ').first).value_or(0);
-    }
-    return 0;
-  }
 };
 
 // For each of `count` things that have been added since `before`.

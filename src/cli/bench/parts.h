@@ -14,6 +14,9 @@ void bench_load(const BenchOptions& options);
 // Memory and CPU for each idle sandbox, beside the bare VMM's, and speed among many.
 void bench_density(const BenchOptions& options);
 
+// One sandbox's commands while another forks, floods or fills things without end.
+void bench_neighbours(const BenchOptions& options);
+
 // Files and output, beside raw TCP to the same guest.
 void bench_streams(const BenchOptions& options);
 

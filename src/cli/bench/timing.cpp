@@ -75,6 +75,20 @@ std::string describe_host(const vmm::Traits& traits) {
                      model, node::host_memory_mib() / 1024);
 }
 
+double kib_in(const fs::path& file, std::string_view field) {
+  std::string text;
+  try {
+    text = read_file(file);
+  } catch (const Error&) {
+    return 0;
+  }
+  for (const std::string_view line : split(text, '\n')) {
+    const auto [name, value] = split_once(line, ':');
+    if (name == field) return parse_number<unsigned>(split_once(trim(value), ' ').first).value_or(0);
+  }
+  return 0;
+}
+
 Task<TimedCreate> time_create(Client& client, json::object request) {
   const auto began = Clock::now();
   RemoteSandbox sandbox = co_await client.create(std::move(request));

@@ -32,6 +32,9 @@ Task<std::string> run_in_guest(Client& client, const RemoteSandbox& sandbox, std
 // The VMM and the hardware, in two lines.
 std::string describe_host(const vmm::Traits& traits);
 
+// A field of a file in /proc, and 0 if its process has ended.
+double kib_in(const fs::path& file, std::string_view field);
+
 struct TimedCreate {
   RemoteSandbox sandbox;
   StartTimes times;

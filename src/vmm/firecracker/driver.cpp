@@ -1,6 +1,7 @@
 // Firecracker on KVM, through its HTTP API.
 #include <boost/json.hpp>
 
+#include "base/files.h"
 #include "base/link.h"
 #include "crypto/digest.h"
 #include "http/client.h"
@@ -30,6 +31,13 @@ class Firecracker final : public Machine {
 
   Task<> start(Start how, Resources resources) override {
     return how == Start::boot ? boot(resources) : restore();
+  }
+  Task<> limit_disk(DiskRate rate) override {
+    const auto a_second = [](std::uint64_t size) {
+      return json::object{{"size", size}, {"refill_time", 1000}};
+    };
+    const json::object limits = {{"bandwidth", a_second(rate.mib * kMiB)}, {"ops", a_second(rate.requests)}};
+    return call("PATCH", "/drives/own", {{"drive_id", "own"}, {"rate_limiter", limits}});
   }
   Task<> pause() override { return call("PATCH", "/vm", {{"state", "Paused"}}); }
   Task<> resume() override { return call("PATCH", "/vm", {{"state", "Resumed"}}); }

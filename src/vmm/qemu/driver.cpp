@@ -3,6 +3,7 @@
 
 #include <thread>
 
+#include "base/files.h"
 #include "base/guard.h"
 #include "base/link.h"
 #include "vmm/qemu/dirty_pages.h"
@@ -51,6 +52,12 @@ class Qemu final : public Machine {
     // While the state is loading, this takes effect once it has loaded.
     co_await resume();
     co_await monitor_.await_running();
+  }
+
+  Task<> limit_disk(DiskRate rate) override {
+    boost::json::object limits = {{"device", "own"}, {"bps", rate.mib * kMiB}, {"iops", rate.requests}};
+    for (const char* unused : {"bps_rd", "bps_wr", "iops_rd", "iops_wr"}) limits[unused] = 0;
+    return monitor_.execute("block_set_io_throttle", std::move(limits));
   }
 
   Task<> pause() override { return monitor_.execute("stop"); }

@@ -1,0 +1,22 @@
+# Flags that make a memory fault harder to use, or with AIRLOCK_SANITIZE, easier to find.
+add_compile_options(-fPIE -fstack-protector-strong -fstack-clash-protection)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_compile_options(-fcf-protection)
+else()
+  add_compile_options(-mbranch-protection=standard)
+endif()
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+add_link_options(-Wl,-z,relro,-z,now,-z,noexecstack)
+
+if(AIRLOCK_SANITIZE)
+  # The sanitizers do not see into fortified calls. They cannot be linked statically either, as the agent is.
+  set(AIRLOCK_AGENT "" CACHE FILEPATH "The airlock-agent of an ordinary build")
+  if(NOT EXISTS "${AIRLOCK_AGENT}")
+    message(FATAL_ERROR "With AIRLOCK_SANITIZE, set AIRLOCK_AGENT to the airlock-agent of an ordinary build")
+  endif()
+  add_compile_options(-fsanitize=${AIRLOCK_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${AIRLOCK_SANITIZE})
+else()
+  set(AIRLOCK_AGENT ${PROJECT_BINARY_DIR}/airlock-agent)
+  add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3)
+endif()

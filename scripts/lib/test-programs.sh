@@ -1,0 +1,105 @@
+# shellcheck shell=bash disable=SC2154 # common.sh sets $build.
+# What the tests need from the network, besides Debian's packages.
+
+# The SDKs are unpinned, and upgraded at each run: the tests are of what users get today.
+install_clients() {
+  say "fetching the current E2B SDKs"
+  install_python_packages "$build/venv" --upgrade -r tests/requirements.txt
+  put_node_on_path
+  run_npm tests/js update
+}
+
+# What tests/clients runs. They need other versions of e2b than the one in build/venv.
+install_other_clients() {
+  local main
+  say "fetching an old E2B SDK and the examples' frameworks"
+  install_python_packages "$build/old-sdk-venv" -r tests/clients/old-requirements.txt
+  for main in examples/*/main.py; do
+    install_example "$(dirname "$main")"
+  done
+}
+
+# unpack_program PATH PACKAGE: into the build folder, from the package of its own name or else from that one. To
+# install such a package would start a server.
+unpack_program() {
+  local package=${1##*/}
+  [[ ! -x $build/$package ]] || return 0
+  apt-get -q -o Acquire::Retries=3 update </dev/null >&2 || true
+  [[ -n $(apt-cache search --names-only "^$package\$") ]] || package=$2
+  (cd "$build" && apt-get -q -o Acquire::Retries=3 download "$package" </dev/null >&2) || die "apt could not fetch $package"
+  dpkg-deb --fsys-tarfile "$build/$package"_*.deb | tar -x -C "$build" --strip-components=3 ".$1"
+  rm "$build/$package"_*.deb
+}
+
+# The outside judges of tests/native, and the benchmark's baseline for the gateway.
+install_judges() {
+  install_python_packages "$build/schemathesis-venv" 'schemathesis>=4,<5'
+  unpack_program /usr/bin/promtool prometheus
+  unpack_program /usr/sbin/nginx nginx-core
+}
+
+# What the code interpreter's template installs, for its guest: Python 3.13 on Debian 13. The tests serve them.
+fetch_guest_wheels() {
+  local pinned=src/build/interpreter/requirements.txt wheels=$build/guest-wheels tags
+  ! cmp -s "$pinned" "$wheels/requirements.txt" || return 0
+  say "fetching the code interpreter's packages"
+  rm -rf "$wheels"
+  tags=(--platform=manylinux{2014,_2_{17..41}}_"$(uname -m)")
+  "$build/venv/bin/pip" download --quiet --disable-pip-version-check --no-deps --only-binary :all: \
+    --python-version 3.13 "${tags[@]}" --dest "$wheels" --requirement "$pinned" </dev/null >&2 ||
+    die "pip could not download $pinned"
+  cp "$pinned" "$wheels"
+}
+
+# What the Dockerfile of examples/coding-agent installs. Its test serves them.
+fetch_coding_agent() {
+  local package folder=$build/coding-agent
+  package=$(grep -o '@openai/codex@[0-9.]*' examples/coding-agent/Dockerfile)
+  [[ ! -f $folder/${package##*@} ]] || return 0
+  say "fetching $package"
+  rm -rf "$folder"
+  mkdir "$folder"
+  run_npm "$folder" pack --silent "$package" "$package-linux-$(node -p process.arch)"
+  touch "$folder/${package##*@}"
+}
+
+# make_debian FILE SUITE MMDEBSTRAP_OPTION...: it outlasts a run, since it takes a minute to make.
+make_debian() {
+  [[ ! -f $1 ]] || return 0
+  say "making $1"
+  mmdebstrap --quiet --mode=root --format=tar --dpkgopt=force-unsafe-io "${@:3}" \
+    --keyring=/usr/share/keyrings/debian-archive-keyring.gpg --aptopt='Acquire::Retries "3"' \
+    "$2" "$1.part" "${AIRLOCK_DEBIAN_MIRROR:-http://deb.debian.org/debian}" </dev/null >&2 ||
+    die "mmdebstrap could not make $1"
+  mv "$1.part" "$1"
+}
+
+# The files of a real image for the template tests.
+make_test_image() {
+  make_debian "$build/debian-with-docker.tar" trixie --variant=essential \
+    --include=systemd,docker.io,docker-cli,docker-compose,iptables \
+    --dpkgopt='path-exclude=/usr/share/'{doc,locale,man,zoneinfo}'/*'
+}
+
+# What tests/cluster runs. Without micromamba, those of its tests that need them skip.
+install_cluster_programs() {
+  local folder=$build/cluster-programs
+  if ! have micromamba; then
+    say "SKIPPED: the tests of S3, of a whole cluster and of Kubernetes, whose programs come through micromamba"
+  elif [[ ! -f $folder/installed ]]; then
+    say "installing SeaweedFS and Kubernetes from conda-forge"
+    rm -rf "$folder"
+    micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge \
+      seaweedfs etcd kubernetes-{server,node,client,helm} </dev/null >&2 || die "micromamba could not install them"
+    touch "$folder/installed"
+  fi
+}
+
+fetch_test_programs() {
+  install_other_clients
+  install_judges
+  fetch_guest_wheels
+  fetch_coding_agent
+  make_test_image
+  install_cluster_programs
+}

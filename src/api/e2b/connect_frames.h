@@ -1,0 +1,31 @@
+// The frames of a client's stream in the Connect protocol.
+#pragma once
+
+#include "api/fields.h"
+
+namespace airlock::api::e2b {
+
+// A process's input comes inside a message, as base64.
+inline constexpr size_t kMaxRpcMessage = size_t{32} << 20U;
+
+inline constexpr std::uint8_t kPlainFrame = 0;
+inline constexpr std::uint8_t kLastFrame = 2;
+
+// Of a body that must be exactly one.
+Fields parse_only_frame(std::string_view body);
+
+// For a body that comes in pieces, which may end anywhere.
+class ConnectFrames {
+ public:
+  void add(std::string_view piece);
+  // Nothing until another one is whole.
+  std::optional<Fields> next();
+  // Throws if the body ended inside one.
+  void finish() const;
+
+ private:
+  std::string buffer_;
+  size_t used_ = 0;
+};
+
+}  // namespace airlock::api::e2b

@@ -1,0 +1,50 @@
+// `airlock rekey`. Whatever stops it halfway, each value opens with one of the two keys, and both are kept.
+#include "base/files.h"
+#include "base/step.h"
+#include "cli/machine.h"
+#include "control/sealed.h"
+
+namespace airlock::cli {
+namespace {
+
+void reseal_store(const fs::path& store, const Sealer& before, const Sealer& after) {
+  const auto reseal = [&](const std::string& sealed, const std::string& name) {
+    try {
+      return after.seal(before.open(sealed, name), name);
+    } catch (const Error&) {
+      return after.seal(after.open(sealed, name), name);
+    }
+  };
+  store::Database database(store / "airlock.db");
+  async::run(control::reseal_records(database, reseal));
+  step("records resealed");
+  const fs::path authority = store / kAuthorityFile;
+  if (const auto sealed = read_file_if_present(authority))
+    replace_file(authority, reseal(*sealed, kAuthoritySealName), 0600);
+}
+
+}  // namespace
+
+int rekey(const DataDir& data) {
+  require_root("replace the storage key");
+  if (!fs::exists(data.store() / "airlock.db"))
+    throw Error(Fault::not_found, data.path().string() + " has no server's data");
+  const Fd lock = data.lock_for_server();
+  data.replace_storage_key([&](const Secret& old_key, const Secret& new_key) {
+    // The store is the service user's, so root follows none of its paths.
+    const int status = wait_for_child(fork_child([&] {
+      const jail::Account service = jail::service_account();
+      jail::keep_reachable(data.path());
+      jail::become(service);
+      reseal_store(data.store(), Sealer(old_key), Sealer(new_key));
+    }));
+    if (status != 0)
+      throw Error(Fault::internal, "the key is not replaced yet; mend that, and run this again");
+  });
+  fmt::print(
+      stderr,
+      "airlock: replaced the storage key; back up the new one, and keep the old one for old backups\n");
+  return 0;
+}
+
+}  // namespace airlock::cli

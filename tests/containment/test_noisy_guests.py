@@ -1,0 +1,69 @@
+"""A guest that uses something up harms only itself. The benchmark has what that costs a neighbour in time."""
+
+import time
+from pathlib import Path
+
+import pytest
+from harness import host
+from harness.guest import AS_ROOT, Guest
+from harness.server import ROOT
+from harness.waiting import wait_until
+
+NOISE = (ROOT / "src/cli/bench/noise.sh").read_text()
+
+
+def has_filled_its_memory(guest, vmm):
+    return host.memory_kib(vmm, "RssAnon") > 256 * 1024
+
+
+def has_filled_its_disk(guest, vmm):
+    return Path(f"/proc/{vmm}/root/rw/disk").stat().st_blocks * 512 > 48 * 2**20
+
+
+def has_filled_a_pipe(guest, vmm):
+    counts = dict(line.split(": ") for line in Path(f"/proc/{vmm}/io").read_text().splitlines())
+    return int(counts["syscw"]) > 100_000
+
+
+def has_been_refused_often(guest, vmm):
+    return max((each["sequence"] for each in guest.log()), default=0) > 1000
+
+
+@pytest.mark.parametrize(
+    ("kind", "at_its_worst"),
+    [
+        ("forks", has_filled_its_memory),
+        ("memory", has_filled_its_memory),
+        ("disk", has_filled_its_disk),
+        ("console", has_filled_a_pipe),
+        ("dns", has_been_refused_often),
+        ("connections", has_been_refused_often),
+        ("panic", lambda guest, vmm: guest.envd.state() == "gone"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_noisy_guest_harms_only_itself(server, bystanders, kind, at_its_worst):
+    noisy = Guest(server, policy={}, **({"diskSizeMB": 64} if kind == "disk" else {}))
+    vmm = bystanders.other_vmm()
+    stream = noisy.envd.start(f"read; set -- {kind}\n{NOISE}", AS_ROOT)
+    noisy.envd.process("CloseStdin", stream.pid())
+    stream.close()
+    wait_until(lambda: at_its_worst(noisy, vmm), "the noise is at its worst")
+    assert bystanders.are_unharmed()
+    assert server.create().run("echo new") == "new\n"
+
+
+@pytest.mark.lifecycle
+def test_a_disk_is_held_to_its_rates_also_after_a_wake(start_server):
+    """Each asks for four seconds' worth, of which a VMM may give one at once."""
+    sandbox = start_server("--pool", "0", "--max-disk-bandwidth", "8M", "--max-disk-iops", "100").create()
+
+    def seconds_for(script):
+        began = time.monotonic()
+        sandbox.run(script)
+        return time.monotonic() - began
+
+    assert seconds_for("dd if=/dev/zero of=file bs=1M count=32 oflag=direct") > 2.5
+    sandbox.suspend()
+    sandbox.wake()
+    assert seconds_for("dd if=file of=/dev/null bs=4k count=400 iflag=direct") > 2.5

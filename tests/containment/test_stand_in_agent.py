@@ -1,0 +1,126 @@
+"""Whatever answers in the agent's place costs only its own sandbox."""
+
+import contextlib
+import http.client
+import itertools
+import random
+import socket
+import socketserver
+import struct
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from harness import seal, wire
+from harness.waiting import wait_until
+from mocks.serving import serve
+
+AGENT = "192.0.0.2", 1023
+LIST = "POST", "/filesystem.Filesystem/ListDir", {"path": "/"}
+STAT = "POST", "/filesystem.Filesystem/Stat", {"path": "/"}
+DOWNLOAD = "GET", "/files?path=/etc/passwd", None
+
+
+def frame(kind, payload):
+    return struct.pack(">BI", kind, len(payload)) + payload
+
+
+STARTED, ENTRY, OUTPUT = frame(0, b"\x22\x02\x08\x07"), frame(0, b"\x3a\x03\x0a\x01x"), frame(2, bytes(65536))
+
+
+class StandIn:
+    """It takes the guest's address in the VM's own namespace, so each new call of the server's reaches it."""
+
+    def __init__(self, vmm):
+        self.answer = list
+        self.open_calls = set()
+        self.stalled = threading.Event()
+        stand_in = self
+
+        class Handler(socketserver.BaseRequestHandler):
+            def handle(self):
+                stand_in.open_calls.add(self)
+                with contextlib.suppress(OSError):
+                    stand_in.play(self.request)
+                stand_in.open_calls.remove(self)
+
+        def listen():
+            with open(f"/proc/{vmm}/ns/net") as namespace:
+                seal.check(seal.libc.setns(namespace.fileno(), seal.CLONE_NEWNET), "enter the namespace")
+            for words in ("link set lo up", f"address add {AGENT[0]}/32 dev lo"):
+                subprocess.run(["ip", *words.split()], check=True)
+            return serve(socketserver.ThreadingTCPServer, AGENT, Handler)
+
+        with ThreadPoolExecutor(1) as thread:
+            self.server = thread.submit(listen).result()
+
+    def play(self, call):
+        call.settimeout(1)
+        for piece in self.answer():
+            while piece:
+                try:
+                    piece = piece[call.send(piece) :]
+                except TimeoutError:
+                    self.stalled.set()
+        call.settimeout(None)
+        while call.recv(65536):
+            pass
+
+
+@pytest.fixture
+def victim(server, bystanders):
+    sandbox = server.create()
+    sandbox.agent = StandIn(bystanders.other_vmm())
+    yield sandbox
+    server.api("DELETE", f"/sandboxes/{sandbox.id}")
+    wait_until(lambda: not sandbox.agent.open_calls, "the server has closed every call")
+    sandbox.agent.server.shutdown()
+    sandbox.agent.server.server_close()
+
+
+def test_malformed_replies_fail_their_calls(victim, bystanders):
+    noise = random.Random(1)
+    too_long, no_such_kind, out_of_place = b"\0\xff\xff\xff\xff", frame(200, b"?"), STARTED
+    for reply in (
+        too_long,
+        no_such_kind,
+        out_of_place,
+        frame(0, b""),
+        *(frame(0, noise.randbytes(40)) for _ in range(20)),
+    ):
+        victim.agent.answer = lambda reply=reply: [reply]
+        for call in (LIST, STAT, DOWNLOAD):
+            assert victim.request(*call).json["message"]
+    assert bystanders.are_unharmed()
+
+
+def test_an_endless_list_is_cut_off(victim, bystanders):
+    victim.agent.answer = lambda: itertools.repeat(ENTRY * 1000)
+    assert "too many items" in victim.request(*LIST).expect(429).json["message"]
+    assert bystanders.are_unharmed(mib=64)
+
+
+def test_endless_output_waits_for_its_reader(victim, bystanders):
+    victim.agent.answer = lambda: itertools.chain([STARTED], itertools.repeat(OUTPUT))
+    stream = victim.start("true")
+    assert stream.pid() == 7
+    assert all("data" in event for event in itertools.islice(stream, 500))
+    victim.agent.stalled.clear()
+    wait_until(victim.agent.stalled.is_set, "the server has stopped reading")
+    assert bystanders.are_unharmed()
+    stream.close()
+
+
+def test_calls_that_get_no_reply_end_with_their_clients_or_their_sandbox(server, victim, bystanders):
+    clients = [wire.send(server.address, *LIST, victim.headers) for _ in range(100)]
+    wait_until(lambda: len(victim.agent.open_calls) >= 100, "all of them wait")
+    assert bystanders.are_unharmed()
+    stayer = clients.pop()
+    for client in clients:
+        client.sock.shutdown(socket.SHUT_RDWR)
+    # The server's own question about its load may be waiting too.
+    wait_until(lambda: len(victim.agent.open_calls) <= 2, "those that left are forgotten")
+    server.kill(victim.id)
+    with contextlib.suppress(http.client.RemoteDisconnected, ConnectionResetError):
+        assert stayer.getresponse().status == 502

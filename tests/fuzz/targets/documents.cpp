@@ -1,0 +1,81 @@
+// What registries serve, what is stored, and what users write.
+#include "base/text.h"
+#include "build/reference.h"
+#include "build/registry_documents.h"
+#include "build/words.h"
+#include "crypto/checksum.h"
+#include "dockerfile/ignore.h"
+#include "dockerfile/translate.h"
+#include "node/manifest.h"
+#include "policy/presets.h"
+#include "policy/toml.h"
+#include "tests/fuzz/targets/targets.h"
+
+namespace airlock::fuzz {
+namespace {
+
+namespace json = boost::json;
+
+// With a right checksum, which no fuzzer would find.
+void read_as_snapshots(const json::value& body) {
+  std::optional<node::Manifest> manifest;
+  try {
+    manifest = node::Manifest::parse(
+        serialize(json::object{{"checksum", checksum_of(serialize(body))}, {"snapshot", body}}));
+  } catch (const std::exception&) {
+    // Its callers take any exception for damage.
+    return;
+  }
+  promise(node::Manifest::parse(manifest->text()).files == manifest->files, "a manifest can be written anew");
+}
+
+void enforce(json::object document) {
+  static const policy::Presets kPresets = policy::shipped_presets();
+  policy::parse_policy(document);
+  policy::expand_presets(document, kPresets);
+  const policy::Destination destination{
+      policy::parse_host("api.example.com").value_or(policy::Address::v4(0)), 443};
+  const policy::Policy parsed = policy::parse_policy(document);
+  std::ignore = policy::Rules{parsed}.decide_request(destination, "GET", "/a/b");
+  promise(!policy::Rules{parsed, {}}.decide_flow(destination).allowed(), "no policy exceeds its ceiling");
+}
+
+}  // namespace
+
+void manifests(std::string_view input) {
+  const std::string text(input);
+  unless_refused([&] { build::Reference::parse(text); });
+  // The client reads no longer one.
+  build::parameter_of(text.substr(0, 2000), "realm");
+  unless_refused([&] {
+    const json::value document = build::parse_document(text);
+    read_as_snapshots(document);
+    build::require_runnable(document);
+    if (const auto variant = build::variant_for_this_host(document))
+      promise(build::is_image_digest(*variant), "only a digest goes into a URL");
+    promise(std::ranges::all_of(build::parts_of_image(document).layers, build::is_image_digest),
+            "only a digest goes into a URL");
+  });
+}
+
+void dockerfiles(std::string_view input) {
+  unless_refused([&] { std::ignore = dockerfile::IgnoreRules(input).ignores("src/node_modules/a.b.js"); });
+  unless_refused([&] { build::expand(input, {{"A", "one two"}, {"B", ""}}, build::Quotes::act); });
+  unless_refused([&] {
+    const auto select = [](const std::vector<std::string>& patterns) {
+      return dockerfile::Selection{"name", patterns};
+    };
+    json::parse(
+        serialize(dockerfile::translate(dockerfile::parse(input), {{{"A", "1"}}, "", select}).stages));
+  });
+}
+
+void policies(std::string_view input) {
+  unless_refused([&] { policy::parse_secret_flag(input); });
+  unless_refused([&] { enforce(policy::parse_toml(input, "policy.toml", policy::parse_policy)); });
+  boost::system::error_code malformed;
+  const json::value document = json::parse(input, malformed);
+  if (document.is_object()) unless_refused([&] { enforce(document.get_object()); });
+}
+
+}  // namespace airlock::fuzz

@@ -1,0 +1,85 @@
+"""Airlock as `cmake --install` leaves it, outside the checkout. offline.py has the package."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import interface, wire
+from harness.guest import Guest
+from harness.server import ROOT, Server, airlock, scratch_directory
+
+
+def output_of(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert (result.returncode, result.stderr) == (0, "")
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def prefix():
+    with scratch_directory() as scratch:
+        output_of("cmake", "--install", ROOT / "build", "--prefix", scratch)
+        yield scratch
+
+
+def tries_to_leave():
+    """The sealed namespace has no route and no resolver, and its kernel counts each try at either."""
+    lines = [line.split() for line in Path("/proc/net/snmp").read_text().splitlines()]
+    counts = {
+        name: value
+        for pair in zip(lines[::2], lines[1::2], strict=True)
+        for name, value in zip(*pair, strict=True)
+    }
+    counts |= dict(line.split() for line in Path("/proc/net/snmp6").read_text().splitlines())
+    return sum(int(counts[name]) for name in ("OutNoRoutes", "NoPorts", "Ip6OutNoRoutes", "Udp6NoPorts"))
+
+
+def test_it_runs_the_main_job_and_contacts_no_host_unasked(prefix):
+    program = prefix / "bin/airlock"
+    before = tries_to_leave()
+    with Server(prefix / "data", "--pool", "1", program=program) as server:
+        command = program, "run", "--data-dir", server.data, "--", "python3", "-c", "print(6*7)"
+        assert output_of(*command, cwd="/", stdin=subprocess.DEVNULL) == "42\n"
+        guest = Guest(server)
+        guest.envd.snapshot()
+        guest.envd.suspend()
+        guest.envd.wake()
+        for page in ("/dashboard/", "/openapi.json", "/readyz"):
+            wire.request(server.address, "GET", page).expect(200)
+        airlock("doctor", "--data-dir", server.data)
+        server.stop()
+        server.start()
+        assert tries_to_leave() == before
+        guest.shell("getent hosts asked-for.test || true")
+        assert tries_to_leave() > before
+
+
+def test_the_man_page_has_every_command_and_flag(prefix):
+    variables = os.environ | {"MANWIDTH": "300", "LC_ALL": "C"}
+    page = output_of("man", "--warnings", "-M", prefix / "share/man", "airlock", env=variables)
+    sections = dict(re.findall(r"^   (airlock .*)\n((?:(?!   airlock ).*\n)*)", page, re.MULTILINE))
+    for line in interface.command_lines():
+        command, dash, flag = line.partition(" -")
+        assert command == "airlock" or dash.strip() + flag in sections[command], line
+
+
+def test_bash_completes_with_the_installed_script(prefix):
+    script = f"""source {prefix}/share/bash-completion/completions/airlock
+        COMP_WORDS=(airlock rek) COMP_CWORD=1; _airlock {prefix}/bin/airlock; echo $COMPREPLY"""
+    assert output_of("bash", "-c", script) == "rekey\n"
+
+
+def test_the_program_is_hardened(prefix):
+    headers = output_of("readelf", "--wide", "--segments", "--dynamic", "--dyn-syms", prefix / "bin/airlock")
+    for sign in (
+        "GNU_RELRO",
+        "BIND_NOW",
+        " PIE",
+        "__stack_chk_fail",
+        "__read_chk|__memcpy_chk",
+        "GNU_STACK .* RW  ",
+        "__glibcxx_assert_fail",
+    ):
+        assert re.search(sign, headers), sign

@@ -1,0 +1,42 @@
+"""An upgrade from the program that AIRLOCK_TEST_EARLIER names. It runs only when it is asked for by name."""
+
+import os
+import signal
+import subprocess
+
+from harness.server import AIRLOCK, ROOT, Server, scratch_directory
+
+from release.belongings import check_belongings, leave_belongings
+
+EARLIER = os.environ["AIRLOCK_TEST_EARLIER"]
+
+
+def test_sandboxes_keep_their_memory_through_an_upgrade():
+    with scratch_directory() as scratch, Server(scratch / "data", "--pool", "0", program=EARLIER) as server:
+        running, paused, suspended = (
+            server.create().note(state) for state in ("running", "paused", "suspended")
+        )
+        snapshot = running.snapshot()
+        paused.freeze()
+        suspended.suspend()
+        server.signal(signal.SIGTERM).program = AIRLOCK
+        server.start()
+        for sandbox in (paused, suspended):
+            sandbox.connect()
+        assert running.holds("running") and paused.holds("paused") and suspended.holds("suspended")
+        assert server.create(templateID=snapshot).holds("running")
+        assert running.fork()[0].holds("running")
+
+
+def test_its_data_directory_opens():
+    """It also leaves that in build/stored.tar.xz, less what is made again, for tests/release/stored."""
+    with scratch_directory() as scratch, Server(scratch / "data", "--pool", "0", program=EARLIER) as server:
+        stock = [path.relative_to(scratch) for path in server.data.glob("store/images/*")]
+        leave_belongings(server, scratch)
+        server.stop()
+        left_out = [f"--exclude={path}" for path in (*stock, "cache/*", "steps/*", "blobs/*")]
+        subprocess.run(
+            ["tar", "-cSJf", ROOT / "build/stored.tar.xz", *left_out, "-C", scratch, "data"], check=True
+        )
+        server.program = AIRLOCK
+        check_belongings(server.start())

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/fd.h"
+
+namespace airlock {
+
+// Confines itself as a gateway does, takes the probe's arguments from the server's connection, and answers
+// there.
+int probe_as_gateway(const fs::path& mount_point);
+
+}  // namespace airlock

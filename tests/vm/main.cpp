@@ -1,0 +1,37 @@
+// Runs the tests in a sealed network namespace. Their launchers start this program as a gateway too.
+#include <gtest/gtest.h>
+#include <sched.h>
+
+#include <csignal>
+
+#include "base/files.h"
+#include "base/link.h"
+#include "image/stock.h"
+#include "jail/privileges.h"
+#include "tests/vm/containment.h"
+
+namespace airlock {
+namespace {
+
+void seal() {
+  check(::unshare(CLONE_NEWNET), "make a network namespace");
+  bring_up_loopback();
+  if (std::ranges::count(read_file("/proc/self/net/route"), '\n') > 1) {
+    throw Error(Fault::internal, "the test namespace has a route");
+  }
+}
+
+}  // namespace
+}  // namespace airlock
+
+int main(int argc, char** argv) try {
+  std::signal(SIGPIPE, SIG_IGN);
+  if (argc == 3 && std::string_view(argv[1]) == "gateway") return airlock::probe_as_gateway(argv[2]);
+  testing::InitGoogleTest(&argc, argv);
+  airlock::image::ensure_stock(airlock::jail::service_account().uid);
+  airlock::seal();
+  return RUN_ALL_TESTS();
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}
