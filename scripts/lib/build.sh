@@ -41,7 +41,7 @@ build_target() (
 build_sanitized() {
   say "building in $build/$1"
   configure "$build/$1" -DAIRLOCK_TESTS=ON -DAIRLOCK_SANITIZE="$2" -DAIRLOCK_AGENT="$build/airlock-agent" \
-    -DCMAKE_UNITY_BUILD_BATCH_SIZE=32 -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="$3"
+    -DCMAKE_UNITY_BUILD_BATCH_SIZE=32 -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-w $3"
   ninja -C "$build/$1" -j "$(parallel_jobs)" "${@:4}" </dev/null >&2 || die "the build in $build/$1 failed"
 }
 

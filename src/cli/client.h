@@ -20,21 +20,6 @@ T finish(Task<T> task) {
   return async::take_result(result);
 }
 
-struct RemoteSandbox {
-  std::string id;
-  std::string access_token;
-  std::string isolation;
-  bool from_pool = false;
-  // Empty unless it has the code interpreter.
-  std::string traffic_token;
-};
-
-// What a process does, as it happens.
-struct ProcessListener {
-  std::function<void(std::int64_t pid)> started;
-  std::function<Task<>(int stream, std::string bytes)> output;
-};
-
 // From the code of either API's error.
 Fault fault_named(const json::value& code);
 
@@ -71,20 +56,14 @@ class Client {
   Task<json::value> send_file(std::string method, std::string target, Fd file);
   Task<> receive_file(std::string target, int output);
 
-  // The rest is E2B's API, whose speed the benchmark measures.
-  Task<RemoteSandbox> create(json::object request);
-  Task<> kill(const RemoteSandbox& sandbox);
-
-  // Returns the exit status as a shell would give it.
-  Task<int> run(const RemoteSandbox& sandbox, Arguments command, ProcessListener listener);
-  // Returns the interpreter's lines.
-  Task<std::string> run_code(const RemoteSandbox& sandbox, std::string code);
-
- private:
+ protected:
+  [[noreturn]] static void throw_refusal(const http::Response& response, const std::string& body);
   Task<Connection> connection();
+  void keep_if_reusable(Connection used);
   Task<std::pair<http::Response, std::string>> exchange(http::Request request, std::string body);
   [[nodiscard]] http::Request with_key(std::string method, std::string target) const;
 
+ private:
   std::string authority_;
   async::Endpoint endpoint_;
   std::string api_key_;

@@ -61,10 +61,12 @@ void DataDir::create(jail::Account service) const {
 std::string DataDir::api_key() const { return read_or_make(path_ / "api-key", control::new_api_key()); }
 
 Secret DataDir::storage_key() const {
-  if (fs::exists(path_ / kNextStorageKey))
+  if (is_replacing_storage_key())
     throw Error(Fault::conflict, "the storage key is half replaced; `airlock rekey` finishes that");
   return storage_key_in(path_ / kStorageKey);
 }
+
+bool DataDir::is_replacing_storage_key() const { return fs::exists(path_ / kNextStorageKey); }
 
 void DataDir::replace_storage_key(const std::function<void(const Secret&, const Secret&)>& reseal) const {
   const Secret old_key(std::string(trim(read_file(path_ / kStorageKey))));

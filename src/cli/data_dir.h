@@ -43,6 +43,7 @@ class DataDir {
   // Encrypts what is secret in the store. It is kept outside it, so a copy of the store alone gives nothing
   // away.
   [[nodiscard]] Secret storage_key() const;
+  [[nodiscard]] bool is_replacing_storage_key() const;
   // If `reseal` throws or is cut short, storage_key() throws until this has been run again, with the same two
   // keys.
   void replace_storage_key(

@@ -29,17 +29,24 @@ int rekey(const DataDir& data) {
   require_root("replace the storage key");
   if (!fs::exists(data.store() / "airlock.db"))
     throw Error(Fault::not_found, data.path().string() + " has no server's data");
+  if (!fs::exists(data.path() / "storage-key"))
+    throw Error(Fault::not_found, data.path().string() + " has no storage-key; put it back from your backup");
   const Fd lock = data.lock_for_server();
-  data.replace_storage_key([&](const Secret& old_key, const Secret& new_key) {
-    // The store is the service user's, so root follows none of its paths.
+  // The store is the service user's, so root follows none of its paths.
+  const auto reseal = [&](const Secret& old_key, const Secret& new_key, const char* if_it_fails) {
     const int status = wait_for_child(fork_child([&] {
       const jail::Account service = jail::service_account();
       jail::keep_reachable(data.path());
       jail::become(service);
       reseal_store(data.store(), Sealer(old_key), Sealer(new_key));
     }));
-    if (status != 0)
-      throw Error(Fault::internal, "the key is not replaced yet; mend that, and run this again");
+    if (status != 0) throw Error(Fault::internal, if_it_fails);
+  };
+  // A rehearsal, since from the real start until the end no server can run.
+  if (!data.is_replacing_storage_key())
+    reseal(data.storage_key(), data.storage_key(), "the key stays as it was");
+  data.replace_storage_key([&](const Secret& old_key, const Secret& new_key) {
+    reseal(old_key, new_key, "the key is half replaced; run this again, and do not delete storage-key.next");
   });
   fmt::print(
       stderr,

@@ -111,7 +111,10 @@ void Gateways::start(const VmId& vm, Post& post) {
 void Gateways::reap(Post& post) {
   if (!post.gateway) return;
   unwatch(post.gateway->pidfd);
-  std::ignore = post.gateway->reap();
+  // Its own output goes nowhere, so this is the only trace of a crash.
+  if (const std::string how = post.gateway->reap();
+      !post.gateway->adopted && how != "exited with status 1" && how != "was killed by signal 9")
+    std::fprintf(stderr, "airlock launcher: a gateway crashed: it %s\n", how.c_str());
   post.gateway.reset();
 }
 

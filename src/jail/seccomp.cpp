@@ -118,6 +118,9 @@ SyscallFilter SyscallFilter::for_firecracker() {
   for (const std::string_view name : split(kNeverFirecrackers, ' ')) builder.refuse(name);
   for (const char* name : {"clone", "unshare"})
     builder.refuse(name, {{0, SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER}});
+  // The jailer makes /dev/userfaultfd, where this request does what the system call does.
+  constexpr unsigned kNewUserfaultfd = 0xAA00;
+  builder.refuse("ioctl", {{1, SCMP_CMP_MASKED_EQ, UINT32_MAX, kNewUserfaultfd}});
   builder.refuse("socket", {{0, SCMP_CMP_NE, AF_UNIX, 0}});
   return SyscallFilter(builder.compile());
 }

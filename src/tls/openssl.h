@@ -36,4 +36,8 @@ Owned<X509> parse_certificate(std::string_view pem);
 // All that there are, which may be none.
 std::vector<Owned<X509>> parse_certificates(std::string_view pem);
 
+inline const unsigned char* bytes_of(std::string_view text) {
+  return reinterpret_cast<const unsigned char*>(text.data());
+}
+
 }  // namespace airlock::tls

@@ -73,7 +73,6 @@ struct Traits {
   launcher::Program program;
   // The most that the VMM may use beyond the guest's RAM.
   std::uint32_t overhead_mib;
-  bool emulated;
   // Its process can start before its guest is known.
   bool starts_blank = false;
 };

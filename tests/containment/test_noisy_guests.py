@@ -1,6 +1,6 @@
 """A guest that uses something up harms only itself. The benchmark has what that costs a neighbour in time."""
 
-import time
+import re
 from pathlib import Path
 
 import pytest
@@ -54,16 +54,18 @@ def test_a_noisy_guest_harms_only_itself(server, bystanders, kind, at_its_worst)
 
 
 @pytest.mark.lifecycle
-def test_a_disk_is_held_to_its_rates_also_after_a_wake(start_server):
-    """Each asks for four seconds' worth, of which a VMM may give one at once."""
-    sandbox = start_server("--pool", "0", "--max-disk-bandwidth", "8M", "--max-disk-iops", "100").create()
+def test_a_disk_is_held_to_the_rates_of_the_server_that_started_its_vm(start_server):
+    """Each asks for five seconds' worth, of which a VMM may give one at once."""
 
-    def seconds_for(script):
-        began = time.monotonic()
-        sandbox.run(script)
-        return time.monotonic() - began
+    def seconds_in_dd(operands):
+        report = sandbox.run(f"dd {operands} 2>&1")
+        return float(re.search(r"copied, (\S+) s", report)[1])
 
-    assert seconds_for("dd if=/dev/zero of=file bs=1M count=32 oflag=direct") > 2.5
+    server = start_server("--pool", "0", "--max-disk-bandwidth", "1M")
+    sandbox = server.create()
+    assert seconds_in_dd("if=/dev/zero of=file bs=64k count=80 oflag=direct") > 3.5
     sandbox.suspend()
+    server.signal().flags = "--pool", "0", "--max-disk-iops", "20"
+    server.start()
     sandbox.wake()
-    assert seconds_for("dd if=file of=/dev/null bs=4k count=400 iflag=direct") > 2.5
+    assert seconds_in_dd("if=file of=/dev/null bs=4k count=100 iflag=direct") > 3.5

@@ -114,10 +114,14 @@ class Server:
         result = airlock("down", "--data-dir", self.data)
         if self.process:
             self.process.wait(PATIENCE)
-        print(self.log.read_text())
+        self._read_out_log()
         assert result.returncode == 0, result.stderr
         assert not self.cgroups()
         assert not self.vm_directories()
+
+    def _read_out_log(self):
+        print(log := self.log.read_text())
+        assert "a gateway crashed" not in log
 
     def signal(self, number=signal.SIGKILL):
         self.process.send_signal(number)
@@ -126,7 +130,7 @@ class Server:
     def await_exit(self):
         self.process.wait(PATIENCE)
         wait_until(lambda: not host.alive(self.launcher), "the launcher has gone")
-        print(self.log.read_text())
+        self._read_out_log()
         return self
 
     def clear(self):

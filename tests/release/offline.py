@@ -18,7 +18,7 @@ LIFE = f"""
 trap '! command -v airlock || airlock down' EXIT
 /bundle/install >&2
 test -z "$(dpkg --verify airlock)"
-getent passwd airlock >&2
+test -z "$(find /var/cache/airlock ! -user root ! -user airlock)"
 airlock run -- python3 -c 'print(6*7)'
 airlock template import /bundle/templates/{TEMPLATE}.airlock >&2
 airlock run --template {TEMPLATE} -- python3 -c 'import ipykernel; print("interpreter")'

@@ -20,7 +20,8 @@ def output_of(*command, **options):
 @pytest.fixture(scope="module")
 def prefix():
     with scratch_directory() as scratch:
-        output_of("cmake", "--install", ROOT / "build", "--prefix", scratch)
+        # With a component named, the list of a real installation's files is left alone.
+        output_of("cmake", "--install", ROOT / "build", "--prefix", scratch, "--component", "Unspecified")
         yield scratch
 
 

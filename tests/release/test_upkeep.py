@@ -72,8 +72,15 @@ def test_the_storage_key_is_replaced_also_after_a_crash_halfway(server, guest, i
     assert b"a server is already running" in airlock("rekey", "--data-dir", server.data).stderr
     server.stop()
 
+    authority = server.data / "store" / "authority.sealed"
+    whole = authority.read_bytes()
+    authority.write_bytes(whole[4:])
+    assert b"the key stays as it was" in airlock("rekey", "--data-dir", server.data).stderr
+    assert [path.name for path in server.data.glob("storage-key*")] == ["storage-key"]
+    authority.write_bytes(whole)
+
     orders = server.data / "store" / "faults"
-    orders.write_text("kill records resealed")
+    orders.write_text("kill 2 records resealed")
     assert airlock("rekey", "--data-dir", server.data, env={"AIRLOCK_FAULTS": orders}).returncode == 1
     refusal = airlock("serve", "--data-dir", server.data, "--listen", "127.0.0.1:0")
     assert b"`airlock rekey` finishes that" in refusal.stderr

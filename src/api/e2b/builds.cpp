@@ -2,6 +2,7 @@
 
 #include "api/e2b/build_plan.h"
 #include "api/e2b/paging.h"
+#include "api/transfer.h"
 
 namespace airlock::api::e2b {
 namespace {
@@ -94,13 +95,7 @@ Task<> get_build_status(Call& call) {
   co_await call.reply(std::move(status));
 }
 
-Task<> export_template(Call& call) {
-  co_await call.builds.export_to(call.tenant(), call.captures.at(0), [&](std::string_view piece) {
-    if (!call.exchange.begun()) call.exchange.begin({200, {{"Content-Type", "application/octet-stream"}}});
-    return call.exchange.write(piece);
-  });
-  co_await call.exchange.finish();
-}
+Task<> export_template(Call& call) { return download_template(call); }
 
 Task<> import_template(Call& call) {
   const std::string name = call.target.parameter("name").value_or("");

@@ -1,5 +1,7 @@
 #include "api/e2b/secrets.h"
 
+#include "api/e2b/paging.h"
+
 namespace airlock::api::e2b {
 namespace {
 
@@ -35,14 +37,10 @@ Task<> create_secret(Call& call) {
 }
 
 Task<> list_secrets(Call& call) {
-  constexpr std::int64_t kMaxPage = 100;
-  const std::string text = call.target.parameter("limit").value_or("100");
-  const std::int64_t limit = parse_number<std::int64_t>(text).value_or(0);
-  if (limit < 1 || limit > kMaxPage)
-    throw Error(Fault::invalid_argument, in_quotes(text) + " is not a valid value for 'limit'");
+  const std::int64_t rows = rows_to_fetch(call.target);
   auto found =
-      co_await call.secrets.list(call.tenant(), call.target.parameter("nextToken").value_or(""), limit + 1);
-  if (std::ssize(found) > limit) {
+      co_await call.secrets.list(call.tenant(), call.target.parameter("nextToken").value_or(""), rows);
+  if (std::ssize(found) == rows) {
     found.pop_back();
     call.exchange.add_header("X-Next-Token", found.back().name);
   }

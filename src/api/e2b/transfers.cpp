@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "api/download.h"
 #include "api/e2b/entries.h"
+#include "api/transfer.h"
 #include "http/multipart.h"
 
 namespace airlock::api::e2b {
@@ -44,11 +44,7 @@ Task<json::object> write_file(Call& call, std::string path, http::Body content) 
   request.mutable_write()->set_xattr_prefix(std::string(kMetadataPrefix));
   node::add_variables(*request.mutable_write()->mutable_xattrs(),
                       metadata_of(call.exchange.request().headers));
-  // Read first, so that a body that is bad from its start leaves the old file as it was.
-  std::string_view piece = co_await content();
-  node::GuestCall guest = co_await call.call_guest(request);
-  for (; !piece.empty(); piece = co_await content()) co_await guest.send_data(piece);
-  co_await guest.end_data();
+  node::GuestCall guest = co_await upload_file(call, request, std::move(content));
 
   const json::object entry = describe((co_await guest.expect(Reply::kEntry)).entry());
   call.audit_detail("bytes", parse_number<std::uint64_t>(entry.at("size").as_string()).value_or(0));

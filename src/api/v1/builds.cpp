@@ -1,4 +1,5 @@
 // Building, importing and exporting templates.
+#include "api/transfer.h"
 #include "api/v1/handlers.h"
 #include "api/v1/sandboxes.h"
 #include "build/reference.h"
@@ -97,11 +98,7 @@ Answer put_upload(Call& call) {
 }
 
 Answer export_template(Call& call) {
-  co_await call.builds.export_to(call.tenant(), call.captures.at(0), [&](std::string_view piece) {
-    if (!call.exchange.begun()) call.exchange.begin({200, {{"Content-Type", "application/octet-stream"}}});
-    return call.exchange.write(piece);
-  });
-  co_await call.exchange.finish();
+  co_await download_template(call);
   co_return nullptr;
 }
 

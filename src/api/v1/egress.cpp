@@ -1,21 +1,8 @@
-// What a sandbox may reach, what it tried to, and the secrets that it can use there.
+// What a sandbox may reach, and what it tried to.
 #include "api/shown_policy.h"
 #include "api/v1/handlers.h"
-#include "api/v1/paging.h"
 
 namespace airlock::api::v1 {
-namespace {
-
-json::object describe_secret(const store::StoredSecret& secret) {
-  return {{"name", secret.name},
-          {"version", secret.version},
-          {"hosts", json::value_from(secret.hosts)},
-          {"metadata", json::value_from(secret.metadata)},
-          {"created_at", format_rfc3339(secret.created_at)},
-          {"updated_at", format_rfc3339(secret.updated_at)}};
-}
-
-}  // namespace
 
 Answer get_policy(Call& call) {
   co_return shown_policy(
@@ -48,39 +35,6 @@ Answer get_egress_log(Call& call) {
   auto log = co_await call.sandboxes.egress_log(call.tenant(), call.sandbox_in_path(),
                                                 call.natural("after").value_or(0));
   co_return json::object{{"data", std::move(log.records)}, {"running", log.running}};
-}
-
-Answer list_secrets(Call& call) {
-  Pager pager(call);
-  for (const store::StoredSecret& secret :
-       co_await call.secrets.list(call.tenant(), pager.after(), pager.rows_to_fetch()))
-    pager.add(secret.name, describe_secret(secret));
-  co_return pager.page();
-}
-
-Answer get_secret(Call& call) {
-  co_return describe_secret(co_await call.secrets.get(call.tenant(), call.captures.at(0)));
-}
-
-Answer put_secret(Call& call) {
-  control::SecretChange change{.value = Secret(call.body.required_text("value"))};
-  if (call.body.find("hosts") != nullptr) change.hosts = call.body.texts("hosts");
-  if (call.body.find("metadata") != nullptr) change.metadata = call.body.variables("metadata");
-  std::optional<store::StoredSecret> stored;
-  const auto error = co_await async::attempt(
-      async::keep_result(call.secrets.create(call.tenant(), call.captures.at(0), change), stored));
-  if (error && error->fault() != Fault::already_exists) throw Error(*error);
-  const store::StoredSecret secret =
-      error ? co_await call.secrets.rotate(call.tenant(), call.captures.at(0), change)
-            : async::take_result(stored);
-  co_await call.sandboxes.refresh_secret(call.tenant(), secret.name);
-  co_return describe_secret(secret);
-}
-
-Answer delete_secret(Call& call) {
-  const auto secret = co_await call.secrets.remove(call.tenant(), call.captures.at(0));
-  co_await call.sandboxes.refresh_secret(call.tenant(), secret.name);
-  co_return done();
 }
 
 }  // namespace airlock::api::v1

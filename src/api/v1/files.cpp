@@ -1,7 +1,7 @@
 // A sandbox's files, one at a time.
 #include <sys/stat.h>
 
-#include "api/download.h"
+#include "api/transfer.h"
 #include "api/v1/handlers.h"
 
 namespace airlock::api::v1 {
@@ -47,12 +47,7 @@ Answer write_file(Call& call) {
   guest::Request request;
   request.mutable_write()->set_path(required_path(call));
   co_await call.enter_sandbox();
-  const http::Body content = call.raw_body();
-  // Read first, so that a body that is bad from its start leaves the old file as it was.
-  std::string_view piece = co_await content();
-  node::GuestCall guest = co_await call.call_guest(request);
-  for (; !piece.empty(); piece = co_await content()) co_await guest.send_data(piece);
-  co_await guest.end_data();
+  node::GuestCall guest = co_await upload_file(call, request, call.raw_body());
   const guest::Entry entry = (co_await call.while_client_waits(guest.expect(guest::Reply::kEntry))).entry();
   call.audit_detail("bytes", entry.size());
   co_return describe_entry(entry);

@@ -18,8 +18,6 @@
 namespace airlock::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 node::SnapshotFiles only_snapshot_of(const DataDir& server) {
   for (const auto& item : fs::recursive_directory_iterator(server.store() / "cache")) {
     if (item.path().filename() == "state") return {item.path().parent_path()};

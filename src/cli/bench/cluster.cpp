@@ -9,11 +9,11 @@
 #include "async/group.h"
 #include "base/files.h"
 #include "base/guard.h"
+#include "cli/bench/e2b_client.h"
 #include "cli/bench/parts.h"
 #include "cli/bench/pgbench.h"
 #include "cli/bench/samples.h"
 #include "cli/bench/simulated_node.h"
-#include "cli/client.h"
 #include "cli/machine.h"
 #include "vmm/host.h"
 
@@ -26,7 +26,7 @@ std::string free_address() {
   return async::Endpoint::bound_to(async::listen_on(async::Endpoint::parse("127.0.0.1:0")).get()).text();
 }
 
-Task<> await_fleet(Client& client, size_t nodes) {
+Task<> await_fleet(E2bClient& client, size_t nodes) {
   const auto check = [&]() -> Task<> {
     const json::array listed = co_await client.list("/v1/nodes?limit=1000");
     const auto ready = std::count_if(listed.begin(), listed.end(),
@@ -56,7 +56,7 @@ struct Latencies {
   Samples list;
 };
 
-Task<Latencies> time_requests(Client& client, unsigned rounds) {
+Task<Latencies> time_requests(E2bClient& client, unsigned rounds) {
   using std::chrono::steady_clock;
   Latencies times;
   for (unsigned round = 0; round < rounds; ++round) {
@@ -72,7 +72,7 @@ Task<Latencies> time_requests(Client& client, unsigned rounds) {
 }
 
 // Creates and deletes a second.
-Task<double> churn(Client& client, unsigned seconds) {
+Task<double> churn(E2bClient& client, unsigned seconds) {
   const auto began = std::chrono::steady_clock::now();
   size_t done = 0;
   co_await async::for_each_index(kClusterClients, kClusterClients, [&](size_t /*index*/) -> Task<> {
@@ -85,7 +85,7 @@ Task<double> churn(Client& client, unsigned seconds) {
       std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
 }
 
-Task<> measure_cluster(Client& client, const BenchOptions& options, const fs::path& scratch) {
+Task<> measure_cluster(E2bClient& client, const BenchOptions& options, const fs::path& scratch) {
   co_await async::within(5min, "the nodes' joining", await_fleet(client, options.nodes));
   store::Database database(options.database);
   const RemoteSandbox first = co_await client.create({{"templateID", "base"}});
@@ -146,7 +146,7 @@ Task<> measure_cluster(Client& client, const BenchOptions& options, const fs::pa
   for (unsigned index = 0; index < options.nodes; ++index)
     async::detach("a simulated node",
                   simulate_node(fmt::format("simulated-{}", index), cluster_address, identity));
-  Client client("http://" + address, key);
+  E2bClient client("http://" + address, key);
   async::run(measure_cluster(client, options, scratch));
   std::fflush(stdout);
   std::_Exit(0);

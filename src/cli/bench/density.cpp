@@ -13,8 +13,6 @@
 namespace airlock::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 // Of all the processes in the enclosure but this one.
 struct Footprint {
   // Shared pages count once, and so do page tables.
@@ -188,7 +186,7 @@ class DensityBench {
   fs::path scratch_;
   Origin origin_;
   std::unique_ptr<Subprocess> https_;
-  Client client_;
+  E2bClient client_;
   RemoteSandbox resident_;
   std::vector<RemoteSandbox> alive_;
   IdleCost pooled_cost_;

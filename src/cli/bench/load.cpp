@@ -7,8 +7,6 @@
 namespace airlock::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 // Work that is done over and over, by enough clients to keep every core busy.
 struct Sustained {
   Samples times;
@@ -147,8 +145,8 @@ class LoadBench {
 
   const BenchOptions& options_;
   fs::path scratch_;
-  Client pooled_;
-  Client unpooled_;
+  E2bClient pooled_;
+  E2bClient unpooled_;
   Sustained creates_;
   Sustained restores_;
   Samples burst_;

@@ -55,7 +55,7 @@ class NeighbourBench {
     Samples samples;
     for (unsigned round = 0; round < rounds_; ++round) {
       co_await async::sleep(kInterval);
-      const auto began = std::chrono::steady_clock::now();
+      const auto began = Clock::now();
       samples.add(co_await first_output(client_, neighbour_) - began);
     }
     co_return samples;
@@ -70,7 +70,7 @@ class NeighbourBench {
 
   unsigned rounds_;
   DataDir data_;
-  Client client_;
+  E2bClient client_;
   RemoteSandbox neighbour_;
 };
 

@@ -19,8 +19,6 @@
 namespace airlock::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 // Nothing redirects this client, so the port that it asks for is the one that the gateway listens on.
 constexpr std::uint16_t kOriginPort = jail::kGatewayPort;
 constexpr std::uint16_t kProxyPort = 443;
@@ -130,7 +128,7 @@ class GatewayBench {
 
  private:
   // It shares the gateway's core, since it writes the gateway's log.
-  [[nodiscard]] Client start_server() const {
+  [[nodiscard]] E2bClient start_server() const {
     cores_.move_to_proxies();
     Arguments flags = origin_.server_flags();
     flags.insert(flags.end(), {"--max-bandwidth", "1000G", "--spare-jails", "0"});
@@ -202,7 +200,7 @@ class GatewayBench {
   Cores cores_;
   Origin origin_;
   NginxSetup setup_;
-  Client client_;
+  E2bClient client_;
   tls::ClientContext tls_{tls::TrustAnyone{}};
 };
 

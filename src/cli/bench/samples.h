@@ -7,6 +7,8 @@
 
 namespace airlock::cli {
 
+using Clock = std::chrono::steady_clock;
+
 class Samples {
  public:
   void add(std::chrono::duration<double, std::milli> time) { milliseconds_.insert(time.count()); }

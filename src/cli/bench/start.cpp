@@ -10,8 +10,6 @@
 namespace airlock::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 struct ContainerRow {
   std::optional<ContainerRuntime> runtime;
   Samples first_output;
@@ -86,7 +84,7 @@ class StartBench {
   }
 
   // Returns whether it came from a pool.
-  Task<bool> sample_create(Client& client) {
+  Task<bool> sample_create(E2bClient& client) {
     const auto [sandbox, times] = co_await time_create(client, {{"templateID", "base"}});
     (sandbox.from_pool ? hits_ : misses_).add(times);
     co_await client.kill(sandbox);
@@ -149,8 +147,8 @@ class StartBench {
   const BenchOptions& options_;
   unsigned rounds_;
   fs::path scratch_;
-  Client pooled_;
-  Client unpooled_;
+  E2bClient pooled_;
+  E2bClient unpooled_;
   std::optional<TimedSdk> sdk_;
   Clock::time_point slot_;
   StartSamples hits_;

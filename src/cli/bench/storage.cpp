@@ -11,8 +11,6 @@
 namespace airlock::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 fs::path data_dir_on(const FilesystemKind& kind) { return fs::path(kind.type) / "data"; }
 
 // One server, on a filesystem of its own.
@@ -107,7 +105,7 @@ class StorageBench {
 
   const FilesystemKind& kind_;
   fs::path root_;
-  Client client_;
+  E2bClient client_;
   std::string isolation_;
   std::vector<std::string> snapshots_;
   StorageSamples samples_;

@@ -10,8 +10,6 @@
 namespace airlock::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr std::uint64_t kStreamedBytes = 64 * kMiB;
 constexpr std::uint16_t kRawPort = 7701;
 
@@ -143,7 +141,7 @@ class StreamsBench {
 
   const BenchOptions& options_;
   fs::path scratch_;
-  Client client_;
+  E2bClient client_;
   RemoteSandbox sandbox_;
   Fd vmm_;
   std::string file_;

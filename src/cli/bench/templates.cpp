@@ -108,7 +108,7 @@ class TemplateBench {
 
   fs::path root_;
   double empty_bytes_;
-  Client client_;
+  E2bClient client_;
 };
 
 }  // namespace

@@ -10,15 +10,14 @@
 
 namespace airlock::cli {
 
-using Clock = std::chrono::steady_clock;
-
-Client start_bench_server(const DataDir& data, const std::string& vmm, unsigned pool_size, Arguments flags) {
+E2bClient start_bench_server(const DataDir& data, const std::string& vmm, unsigned pool_size,
+                             Arguments flags) {
   data.create(jail::service_account());
   // The guests use little of the memory that they are promised.
   flags.insert(flags.end(), {"--listen", "127.0.0.1:0", "--vmm", vmm, "--pool", std::to_string(pool_size),
                              "--pool-memory", "1M", "--overcommit", "100"});
   const std::string url = start_server(data, flags);
-  Client client(url, data.api_key());
+  E2bClient client(url, data.api_key());
   if (client.wait_until_ready()) {
     throw Error(Fault::internal,
                 fmt::format("a server did not start: {}", fmt::join(logged_messages(data), "; ")));
@@ -30,7 +29,7 @@ size_t busy_width() { return size_t{2} * std::max(std::thread::hardware_concurre
 
 Arguments timed_command() { return {"/bin/bash", "-l", "-c", "echo hi"}; }
 
-Task<Clock::time_point> first_output(Client& client, const RemoteSandbox& sandbox) {
+Task<Clock::time_point> first_output(E2bClient& client, const RemoteSandbox& sandbox) {
   std::optional<Clock::time_point> first;
   std::string printed;
   const auto note = [&](int /*stream*/, std::string bytes) -> Task<> {
@@ -48,13 +47,13 @@ std::string path_of(const RemoteSandbox& sandbox) {
   return "/v1/sandboxes/" + control::shown(SandboxId::from(sandbox.id));
 }
 
-Task<RemoteSandbox> create_resident(Client& client) {
+Task<RemoteSandbox> create_resident(E2bClient& client) {
   RemoteSandbox resident = co_await client.create({{"templateID", "base"}, {"timeout", 86400 * 30}});
   for (int i = 0; i < 5; ++i) co_await first_output(client, resident);
   co_return resident;
 }
 
-Task<std::string> run_in_guest(Client& client, const RemoteSandbox& sandbox, std::string script) {
+Task<std::string> run_in_guest(E2bClient& client, const RemoteSandbox& sandbox, std::string script) {
   std::string printed;
   const auto keep = [&](int /*stream*/, std::string bytes) -> Task<> {
     printed += bytes;
@@ -89,7 +88,7 @@ double kib_in(const fs::path& file, std::string_view field) {
   return 0;
 }
 
-Task<TimedCreate> time_create(Client& client, json::object request) {
+Task<TimedCreate> time_create(E2bClient& client, json::object request) {
   const auto began = Clock::now();
   RemoteSandbox sandbox = co_await client.create(std::move(request));
   const auto created = Clock::now();

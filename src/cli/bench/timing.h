@@ -2,15 +2,15 @@
 #pragma once
 
 #include "cli/bench/bare_vmm.h"
+#include "cli/bench/e2b_client.h"
 #include "cli/bench/samples.h"
-#include "cli/client.h"
 #include "cli/data_dir.h"
 
 namespace airlock::cli {
 
 // Returns once it is ready. Its pool does not grow.
-Client start_bench_server(const DataDir& data, const std::string& vmm, unsigned pool_size,
-                          Arguments flags = {});
+E2bClient start_bench_server(const DataDir& data, const std::string& vmm, unsigned pool_size,
+                             Arguments flags = {});
 
 // Enough clients to keep every core busy.
 size_t busy_width();
@@ -19,15 +19,15 @@ size_t busy_width();
 Arguments timed_command();
 
 // Runs that command, and returns when its first byte came.
-Task<std::chrono::steady_clock::time_point> first_output(Client& client, const RemoteSandbox& sandbox);
+Task<std::chrono::steady_clock::time_point> first_output(E2bClient& client, const RemoteSandbox& sandbox);
 
 // In the native API.
 std::string path_of(const RemoteSandbox& sandbox);
 
 // One that lasts, and has run the command a few times.
-Task<RemoteSandbox> create_resident(Client& client);
+Task<RemoteSandbox> create_resident(E2bClient& client);
 // Returns what it printed. Throws unless it succeeds.
-Task<std::string> run_in_guest(Client& client, const RemoteSandbox& sandbox, std::string script);
+Task<std::string> run_in_guest(E2bClient& client, const RemoteSandbox& sandbox, std::string script);
 
 // The VMM and the hardware, in two lines.
 std::string describe_host(const vmm::Traits& traits);
@@ -39,7 +39,7 @@ struct TimedCreate {
   RemoteSandbox sandbox;
   StartTimes times;
 };
-Task<TimedCreate> time_create(Client& client, json::object request);
+Task<TimedCreate> time_create(E2bClient& client, json::object request);
 
 struct StartSamples {
   Samples reply;

@@ -134,7 +134,6 @@ std::unique_ptr<Driver> firecracker_driver(const jail::Programs& programs) {
              .format = snapshot_version(*programs.firecracker),
              .program = launcher::FIRECRACKER,
              .overhead_mib = 128,
-             .emulated = false,
              .starts_blank = true});
 }
 

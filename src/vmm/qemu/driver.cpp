@@ -167,8 +167,7 @@ std::unique_ptr<Driver> qemu_driver(const jail::Programs& programs) {
           .fingerprint = fmt::format("{} {} {}", version, fixed_arguments, fmt::join(options_for({}), " ")),
           .format = format_of(version),
           .program = launcher::QEMU,
-          .overhead_mib = 320,
-          .emulated = true},
+          .overhead_mib = 320},
       fixed_arguments + " " + platform_arguments());
 }
 

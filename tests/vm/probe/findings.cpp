@@ -70,6 +70,8 @@ bool passes_the_filter() {
   const auto passes = [](long number, long first) {
     return ::syscall(number, first, -1L, -1L, -1L, -1L) >= 0 || errno != ENOSYS;
   };
+  constexpr unsigned kNewUserfaultfd = 0xAA00;
+  if (::syscall(SYS_ioctl, ::open("/dev/userfaultfd", O_RDWR), kNewUserfaultfd, 0) >= 0) return true;
   constexpr std::array kCalls = {SYS_ptrace,
                                  SYS_bpf,
                                  SYS_perf_event_open,

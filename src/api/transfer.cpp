@@ -1,4 +1,4 @@
-#include "api/download.h"
+#include "api/transfer.h"
 
 #include "http/range.h"
 
@@ -42,6 +42,23 @@ Task<> relay_file(Call& call) {
 Task<> download_file(Call& call) {
   co_await call.exchange.read_whole_body(0);
   co_await call.while_client_waits(relay_file(call));
+  co_await call.exchange.finish();
+}
+
+Task<node::GuestCall> upload_file(Call& call, guest::Request write, http::Body content) {
+  // Read first, so that a body that is bad from its start leaves the old file as it was.
+  std::string_view piece = co_await content();
+  node::GuestCall guest = co_await call.call_guest(write);
+  for (; !piece.empty(); piece = co_await content()) co_await guest.send_data(piece);
+  co_await guest.end_data();
+  co_return guest;
+}
+
+Task<> download_template(Call& call) {
+  co_await call.builds.export_to(call.tenant(), call.captures.at(0), [&](std::string_view piece) {
+    if (!call.exchange.begun()) call.exchange.begin({200, {{"Content-Type", "application/octet-stream"}}});
+    return call.exchange.write(piece);
+  });
   co_await call.exchange.finish();
 }
 
