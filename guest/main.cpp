@@ -96,12 +96,12 @@ Fd listen_on_link() {
 }  // namespace
 }  // namespace airlock::guest
 
-int main() {
+int main(int argc, char** argv) {
   using namespace airlock::guest;
   try {
     // It is also what the kernel runs in place of modprobe.
     if (::getpid() != 1) {
-      load_offered_modules();
+      load_offered_modules(argv[argc - 1]);
       return 0;
     }
     sigset_t all;

@@ -44,7 +44,9 @@ void offer_modules(const Modules& modules) {
   write_existing("/proc/sys/kernel/modprobe", "/proc/" + std::to_string(::getpid()) + "/exe");
 }
 
-void load_offered_modules() {
+void load_offered_modules(std::string_view missed) {
+  // The audit socket, which is turned off. sudo and su ask for it, and should not wait for all of these.
+  if (missed == "net-pf-16-proto-9") return;
   const Fd one_at_a_time = lock_file(std::string(kOffered) + ".lock");
   if (fs::exists(kOffered)) load_and_remove(kOffered);
 }

@@ -13,6 +13,6 @@ Modules load_boot_modules();
 
 // Has the kernel run this program when it first misses a module, which then calls load_offered_modules().
 void offer_modules(const Modules& modules);
-void load_offered_modules();
+void load_offered_modules(std::string_view missed);
 
 }  // namespace airlock::guest

@@ -20,6 +20,12 @@ def test_the_usual_tools_work(sandbox):
     assert output.split() == ["root", "python", "python3", "node", "gcc", "256"]
 
 
+def test_sudo_does_not_wait_for_the_modules_of_containers(envd):
+    loaded = envd.run("sudo true; cut -d ' ' -f 1 /proc/modules").split()
+    assert "overlay" in loaded
+    assert "bridge" not in loaded
+
+
 def test_a_login_is_silent_and_keeps_the_callers_path(sandbox):
     for user in ("user", "root"):
         result = sandbox.commands.run("echo $PATH", user=user, envs={"PATH": "/own:/usr/bin"})
