@@ -47,7 +47,11 @@ def test_prune_frees_the_caches_and_no_template(cli, server, busybox, context):
     assert cli("prune").stdout.startswith("freed ")
     after = usage(server)
     assert [after[kind]["count"] for kind in ("templates", "build steps")] == [2, 0]
-    assert not any(row["reclaimableBytes"] for row in after.values())
+    # An upload is held for ten minutes, so one of an earlier test's may have come free since.
+    assert {kind for kind, row in after.items() if row["reclaimableBytes"]} <= {"layers and uploads"}
+    wait_until(
+        lambda: cli("prune") and not usage(server)["layers and uploads"]["reclaimableBytes"], "none is left"
+    )
     assert cli.shell("stays", "cat /file") == "here\n"
 
 
