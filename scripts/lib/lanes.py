@@ -11,16 +11,16 @@ BUILD = Path("build").absolute()
 PYTEST = [str(BUILD / "venv/bin/python"), "-m", "pytest", "-c", "tests/pytest.ini", "--durations=15"]
 # The longest first, so that no core waits for one in the end. One more part has whatever is not named here.
 PARTS = {
+    "templates": "tests/templates",
     "cluster": "tests/cluster",
     "lasting": "tests/lasting",
-    "templates": "tests/templates",
+    "clients": "tests/clients tests/ports",
     "interpreter": "tests/interpreter",
     "native": "tests/native tests/dashboard",
     "egress": "tests/egress",
-    "clients": "tests/clients tests/ports",
     "bench": "tests/test_bench.py",
-    "cli": "tests/cli",
     "release": "tests/release tests/containment",
+    "cli": "tests/cli",
 }
 
 

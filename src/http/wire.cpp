@@ -82,7 +82,14 @@ class Wire::Parser final : public Reading, beast::http::basic_parser<IsRequest> 
   }
 
   size_t feed(std::string_view bytes, error_code& error) override {
-    return this->put(boost::asio::buffer(bytes), error);
+    // Beast 1.81 aborts if it is shown the last chunk of an empty body a second time, still short of its end.
+    if (stalled_ && bytes.size() < 5 && bytes.starts_with("0\r\n")) {
+      error = beast::http::error::need_more;
+      return 0;
+    }
+    const size_t used = this->put(boost::asio::buffer(bytes), error);
+    stalled_ = error == beast::http::error::need_more;
+    return used;
   }
   void feed_end(error_code& error) override {
     if (!this->got_some()) throw Error(Fault::disconnected, "the connection closed without an answer");
@@ -113,6 +120,8 @@ class Wire::Parser final : public Reading, beast::http::basic_parser<IsRequest> 
   void on_body_init_impl(const boost::optional<std::uint64_t>&, error_code&) override {}
   void on_chunk_header_impl(std::uint64_t, Text, error_code&) override {}
   void on_finish_impl(error_code&) override {}
+
+  bool stalled_ = false;
 };
 
 Wire::Wire(async::Stream& stream) : stream_(stream), input_(stream) {}

@@ -128,6 +128,9 @@ SyscallFilter SyscallFilter::for_firecracker() {
 SyscallFilter SyscallFilter::for_gateway() {
   Builder builder(kRefuse);
   builder.allow_with_threads(kGatewayCalls);
+#ifdef AIRLOCK_SANITIZED
+  for (const char* name : {"pipe2", "sigaltstack", "prlimit64"}) builder.allow(name);
+#endif
   builder.allow("socket", {{0, SCMP_CMP_EQ, AF_INET, 0}});
   builder.allow("socket", {{0, SCMP_CMP_EQ, AF_INET6, 0}});
   builder.allow("socket", {{0, SCMP_CMP_EQ, AF_NETLINK, 0}, {2, SCMP_CMP_EQ, NETLINK_ROUTE, 0}});

@@ -55,7 +55,7 @@ def test_a_noisy_guest_harms_only_itself(server, bystanders, kind, at_its_worst)
 
 @pytest.mark.lifecycle
 def test_a_disk_is_held_to_the_rates_of_the_server_that_started_its_vm(start_server):
-    """Each asks for five seconds' worth, of which a VMM may give one at once."""
+    """Each asks for six seconds' worth. Firecracker refills only an empty bucket, so it gives two at once."""
 
     def seconds_in_dd(operands):
         report = sandbox.run(f"dd {operands} 2>&1")
@@ -63,9 +63,9 @@ def test_a_disk_is_held_to_the_rates_of_the_server_that_started_its_vm(start_ser
 
     server = start_server("--pool", "0", "--max-disk-bandwidth", "1M")
     sandbox = server.create()
-    assert seconds_in_dd("if=/dev/zero of=file bs=64k count=80 oflag=direct") > 3.5
+    assert seconds_in_dd("if=/dev/zero of=file bs=64k count=96 oflag=direct") > 3.5
     sandbox.suspend()
     server.signal().flags = "--pool", "0", "--max-disk-iops", "20"
     server.start()
     sandbox.wake()
-    assert seconds_in_dd("if=file of=/dev/null bs=4k count=100 iflag=direct") > 3.5
+    assert seconds_in_dd("if=file of=/dev/null bs=4k count=120 iflag=direct") > 3.5

@@ -56,8 +56,8 @@ def test_a_backup_is_restored_in_another_place(server, guest, internet):
     server.stop()
     place = server.data.parent / "restored"
     place.mkdir()
-    # Through a pipe, where the docs have a file.
-    backup = f"tar --create --sparse -C {server.data} . | tar --extract -C {place}"
+    # Through a pipe, where the docs have a file. tar says 1 when another test's server links to `base`.
+    backup = f"(tar --create --sparse -C {server.data} . || (($? == 1))) | tar --extract -C {place}"
     subprocess.run(["bash", "-o", "pipefail", "-c", backup], check=True)
     shutil.rmtree(server.data)
     server.data = place

@@ -33,6 +33,11 @@ TEST(Wire, PipelinedRequestsAreReadHoweverTheyAreSplit) {
   }
 }
 
+TEST(Wire, AnEmptyChunkedBodyIsReadHoweverItIsSplit) {
+  for (const Pieces& pieces : every_split(kChunkedHead + "0\r\n\r\n"))
+    ASSERT_EQ(read_requests(pieces), Strings{"POST / "}) << pieces[0];
+}
+
 TEST(Wire, AMessageThatIsCutShortIsNeverTakenAsWhole) {
   for (const std::string& whole :
        {kChunkedHead + "1\r\na\r\n0\r\n\r\n", std::string("PUT / HTTP/1.1\r\nContent-Length: 2\r\n\r\nab")}) {

@@ -127,6 +127,8 @@ TEST(Documents, AnErrorNamesItsLineAndItsCause) {
       {"[[allow]]\nhost = 'a.test'\nports = [70000]", "line 3: allow[0].ports[0]: must be a port"},
       {"[[allow]]\nhost = 'a.test'\nmode = 'tcp'\nmethods = 'GET'", "line 3: allow[0].mode: methods"},
       {"\nallow = [a.test]", "line 2: "},
+      {"\né = 1", "line 2: "},
+      {"allow = [}", "p.toml is not valid TOML"},
       {"allow = ['a.test b.test']", "give each host a rule of its own"},
       {"allow = ['https://me:pw@a.test']", "cannot hold a user name"},
       {"allow = ['10.0.0.0/33']", "too long a prefix"},
