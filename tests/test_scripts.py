@@ -187,3 +187,23 @@ def test_a_failed_download_warns_and_is_not_repeated(checkout):
 @needs_no_firecracker
 def test_the_firecracker_tests_say_when_they_are_skipped(checkout):
     assert "SKIPPED" in checkout.run("test", "--firecracker").stderr
+
+
+def test_precompiled_headers_are_dropped_only_when_a_package_replaces_one(tmp_path):
+    header = tmp_path / "library.h"
+    precompiled = tmp_path / "CMakeFiles/airlock_headers.dir/cmake_pch.hxx.pch"
+    (tmp_path / "build.ninja").write_text(
+        "rule compile\n command = clang++-19 -x c++-header -MD -MF $out.d $in -o $out\n"
+        f" depfile = $out.d\n deps = gcc\nbuild {precompiled.relative_to(tmp_path)}: compile {header}\n"
+    )
+
+    def is_kept():
+        script = f'. {SCRIPTS}/lib/build.sh && drop_stale_headers "$0"'
+        subprocess.run(["bash", "-euc", script, tmp_path], check=True)
+        return precompiled.exists()
+
+    header.touch()
+    subprocess.run(["ninja", "-C", tmp_path], check=True)
+    assert is_kept()
+    os.utime(header, (0, 0))
+    assert not is_kept()

@@ -20,6 +20,16 @@ parallel_jobs() {
     /proc/meminfo
 }
 
+# drop_stale_headers DIRECTORY: an upgraded package's headers keep their old dates, so Ninja would not see that
+# the precompiled ones are stale. Their inodes are new.
+drop_stale_headers() {
+  local precompiled=CMakeFiles/airlock_headers.dir/cmake_pch.hxx.pch headers
+  [[ -f $1/$precompiled ]] || return 0
+  mapfile -t headers < <(ninja -C "$1" -t deps "$precompiled" | sed -n 's|^ *\(/.*\)|\1|p')
+  ((${#headers[@]} > 0)) || return 0
+  [[ -z $(find "${headers[@]}" -cnewer "$1/$precompiled" -print -quit 2>&1) ]] || rm "$1/$precompiled"
+}
+
 # build_target TARGET [CMAKE_OPTION...]
 build_target() (
   mkdir -p "$build" 2>/dev/null || true
@@ -31,8 +41,7 @@ build_target() (
   # Dated before the build, so that a file which is edited meanwhile counts as newer.
   touch "$build/began"
   configure "$build" "${@:2}"
-  # An upgraded package's headers keep their old dates, so Ninja would not see that these are stale.
-  [[ ! -d $build/CMakeFiles ]] || find "$build/CMakeFiles" -name '*.pch' ! -newer /var/lib/dpkg/status -delete
+  drop_stale_headers "$build"
   ninja -C "$build" -j "$(parallel_jobs)" "$1" </dev/null >&2 || die "the build failed"
   mv "$build/began" "$build/built"
 )
@@ -42,6 +51,7 @@ build_sanitized() {
   say "building in $build/$1"
   configure "$build/$1" -DAIRLOCK_TESTS=ON -DAIRLOCK_SANITIZE="$2" -DAIRLOCK_AGENT="$build/airlock-agent" \
     -DCMAKE_UNITY_BUILD_BATCH_SIZE=32 -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-w $3"
+  drop_stale_headers "$build/$1"
   ninja -C "$build/$1" -j "$(parallel_jobs)" "${@:4}" </dev/null >&2 || die "the build in $build/$1 failed"
 }
 
