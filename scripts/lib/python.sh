@@ -4,7 +4,8 @@
 # install_python_packages DIRECTORY PIP_ARGUMENT...
 install_python_packages() {
   [[ -x $1/bin/pip ]] || /usr/bin/python3 -m venv --clear "$1" >&2
-  "$1/bin/pip" install --quiet --disable-pip-version-check "${@:2}" </dev/null >&2 ||
+  # Most modules are never imported, and Python compiles the others when they are.
+  "$1/bin/pip" install --quiet --disable-pip-version-check --no-compile "${@:2}" </dev/null >&2 ||
     die "pip could not install ${*:2}"
 }
 

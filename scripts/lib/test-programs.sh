@@ -4,7 +4,8 @@
 # The SDKs are unpinned, and upgraded at each run: the tests are of what users get today.
 install_clients() {
   say "fetching the current E2B SDKs"
-  install_python_packages "$build/venv" --upgrade -r tests/requirements.txt
+  # Compiled now, since the emulated host could not keep the result.
+  install_python_packages "$build/venv" --compile --upgrade -r tests/requirements.txt
   put_node_on_path
   run_npm tests/js update
 }
