@@ -85,7 +85,7 @@ class Soak:
 
     def one_life(self):
         guest = Guest(self.server, policy=POLICY, timeout=120)
-        guest.path = "/v1/sandboxes/" + guest.id
+        guest.path = "/v1/sandboxes/sbx_" + guest.id
         guest.envd.note(guest.id)
         for work in random.sample(WORK, 4):
             work(guest)
@@ -129,6 +129,8 @@ class Soak:
         self.server.clear()
         self.server.await_pool(1)
         self.internet.reset()
+        # The server returns free memory this often.
+        time.sleep(10)
         return self.holdings()
 
     def holdings(self):
@@ -156,7 +158,7 @@ def test_mixed_work_fails_only_at_restarts_and_nothing_grows():
             print(*marks, dict(soak.done), *soak.failures, sep="\n")
             assert not soak.failures
             assert all(soak.done[work.__name__] for work in WORK)
-            # By the second mark this server's caches are full. The records keep a history, and so grow.
+            # The records keep a history, and so grow. SQLite caches up to 2 MB of each of their two files.
             warm, last = marks[1], marks[-1]
             assert last["memory, KiB"] - warm["memory, KiB"] < 4096
             assert last["disk, KiB"] - warm["disk, KiB"] < 1024

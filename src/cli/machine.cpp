@@ -1,5 +1,6 @@
 #include "cli/machine.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -22,6 +23,14 @@ void report_egress(const egress::Settings& settings) {
       settings.proxy().resolve_first()
           ? ""
           : ", which resolves names, and so must itself refuse those that lead to private addresses");
+}
+
+// Saving and waking use large buffers for a moment, and the allocator would keep them once they are free.
+Task<> keep_returning_memory() {
+  for (;;) {
+    co_await async::sleep(10s);
+    ::malloc_trim(0);
+  }
 }
 
 }  // namespace
@@ -53,6 +62,8 @@ Inheritance give_up_root(const DataDir& data, const Fd& lock, EgressOptions egre
   jail::keep_reachable(data.path());
   check(::chdir(data.path().c_str()), "enter the data directory");
   jail::become(service);
+  // Before there is a thread: the end of a thread's own arena cannot be trimmed.
+  ::mallopt(M_ARENA_MAX, 1);
   return inheritance;
 }
 
@@ -65,6 +76,7 @@ Machine::Machine(Inheritance inheritance, const ServeOptions& options, const Sec
 
 Task<> Machine::start(bool is_exposed) {
   async::detach("watching the launcher", await_launcher_death());
+  async::detach("returning free memory", keep_returning_memory());
   driver_ = co_await choose_driver(is_exposed);
   if (!options_.only_to_suspend) spdlog::info("isolation: {}", driver_->traits().isolation);
   report_egress(egress().settings);
