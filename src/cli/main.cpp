@@ -36,6 +36,7 @@ void add_commands(CommandLine& line) {
 // For a build with sanitizers, where a gateway has no variables, and little memory. Leaks are not looked for:
 // the server ends without unwinding, and a gateway may not trace itself.
 extern "C" const char* __asan_default_options() { return "exitcode=66:detect_leaks=0:quarantine_size_mb=32"; }
+extern "C" const char* __tsan_default_options() { return "exitcode=66:halt_on_error=1"; }
 
 int main(int argc, char** argv) {
   int failure_status = 1;
