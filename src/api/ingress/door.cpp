@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "api/ingress/client_socket.h"
 #include "async/tcp.h"
 
 namespace airlock::api::ingress {
@@ -27,7 +28,7 @@ Task<> Door::serve(async::Descriptor& listener) {
 }
 
 Task<> Door::welcome(Fd fd) {
-  async::Descriptor socket(std::move(fd));
+  ClientSocket socket(std::move(fd), kStallLimit);
   try {
     if (!co_await opens_with_tls(socket)) {
       const bool refused = setup_.require_tls && !async::comes_from_this_host(socket.fd());
