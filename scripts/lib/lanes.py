@@ -1,4 +1,4 @@
-"""Runs all of pytest's tests, a few parts at a time. Each part has a sealed namespace of its own."""
+"""Runs every suite, a few parts at a time. Each part that starts VMs has a sealed namespace of its own."""
 
 import os
 import subprocess
@@ -31,7 +31,8 @@ def commands() -> dict[str, list[str]]:
     named = {name: paths.split() for name, paths in PARTS.items()}
     rest = ["tests", *(f"--ignore={path}" for paths in named.values() for path in paths)]
     parts = {name: pytest(name, words) for name, words in ({"rest": rest} | named).items()}
-    return parts | {"sanitized": ["scripts/lib/run-sanitized", str(BUILD / "sanitized")]}
+    parts["sanitized"] = ["scripts/lib/run-sanitized", str(BUILD / "sanitized")]
+    return parts | {name: [str(BUILD / f"{name}_tests")] for name in ("vm", "unit")}
 
 
 def run(name: str, command: list[str]) -> bool:
