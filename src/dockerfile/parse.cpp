@@ -19,6 +19,8 @@ std::string_view take_word(std::string_view& text) {
   return word;
 }
 
+Error not_utf8(size_t line) { return error_at(line, "this is not UTF-8; save the file as that"); }
+
 // They stand at the very top, as comments.
 void check_directives(const std::vector<std::string_view>& lines) {
   for (size_t i = 0;
@@ -52,7 +54,11 @@ void take_here_documents(Instruction& instruction, const std::vector<std::string
       throw error_at(instruction.line,
                      "Airlock supports a here-document only in RUN; write `RUN cat <<EOF >FILE`");
     std::string body;
-    for (; next < lines.size() && trim(lines[next]) != *end; ++next) body += std::string(lines[next]) + "\n";
+    for (; next < lines.size() && trim(lines[next]) != *end; ++next) {
+      // Elsewhere a comment is dropped, and so may be in any encoding.
+      if (valid_utf8(lines[next]) != lines[next]) throw not_utf8(next + 1);
+      body += std::string(lines[next]) + "\n";
+    }
     if (next++ == lines.size())
       throw error_at(instruction.line, "the here-document " + in_quotes(*end) + " does not end");
     // Alone, it is the script.
@@ -74,7 +80,7 @@ std::vector<std::string_view> lines_of(std::string_view text) {
     if (line.ends_with('\r')) line.remove_suffix(1);
     const bool comment = line.starts_with('#');
     if (line.find('\0') != std::string_view::npos || (!comment && valid_utf8(line) != line))
-      throw error_at(i + 1, "this is not UTF-8; save the file as that");
+      throw not_utf8(i + 1);
     if (line.find('\r') != std::string_view::npos)
       throw error_at(i + 1, "this has a carriage return with no line feed; save the file with LF or CRLF");
   }

@@ -57,6 +57,12 @@ TEST(Dockerfile, HereDocumentsBelongToTheirInstruction) {
   EXPECT_TRUE(fails([] { dockerfile::parse("RUN <<EOF\nls"); }, Fault::invalid_argument, "line 1"));
 }
 
+TEST(Dockerfile, OnlyACommentThatIsDroppedMayBeInAnotherEncoding) {
+  EXPECT_EQ(dockerfile::parse("# caf\xE9\nRUN ls").size(), 1U);
+  EXPECT_TRUE(fails([] { dockerfile::parse("RUN <<EOF\n# caf\xE9\nEOF"); }, Fault::invalid_argument,
+                    "line 2: this is not UTF-8"));
+}
+
 TEST(Dockerfile, TheLastIgnoreRuleThatFitsDecides) {
   const dockerfile::IgnoreRules rules("\xEF\xBB\xBF*.md\r\n!README.md\r\n  /build/  \n**/.env\n# src\n");
   for (const char* path : {"a.md", "build", "build/x/y", ".env", "a/b/.env"})
