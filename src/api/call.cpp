@@ -123,9 +123,7 @@ Task<> Call::reply(json::value body, unsigned status) {
 }
 
 http::Body Call::raw_body() const {
-  return [this] {
-    return async::within(http::kIdleLimit, "the next piece of the upload", exchange.read_body());
-  };
+  return [this] { return exchange.read_upload(); };
 }
 
 Task<node::GuestCall> Call::call_guest(guest::Request request) {

@@ -46,6 +46,10 @@ Task<std::string_view> Exchange::read_body() {
   co_return co_await wire_.read_body();
 }
 
+Task<std::string_view> Exchange::read_upload() {
+  return async::within(kIdleLimit, "the next piece of the upload", read_body());
+}
+
 Task<std::string> Exchange::read_whole_body(size_t limit) {
   co_await invite_body();
   co_return co_await async::within(kReadLimit, "the request's body", wire_.read_whole_body(limit));

@@ -22,6 +22,8 @@ class Exchange {
   [[nodiscard]] Length incoming_length() const { return wire_.incoming_length(); }
   // The next piece, which lasts until the next read. Empty at the end.
   Task<std::string_view> read_body();
+  // The same, of a body that has no reason to pause: it fails after kIdleLimit.
+  Task<std::string_view> read_upload();
   Task<std::string> read_whole_body(size_t limit);
   // Ends when the client hangs up. For use once the body has been read.
   Task<> departure() { return wire_.peer_closed(); }

@@ -66,10 +66,15 @@ class Relay {
     return kept;
   }
 
+  // A replica knows which of its requests may pause, and limits the others itself.
+  Task<std::string_view> read_request() {
+    return to_ == To::replica ? client_.read_body() : client_.read_upload();
+  }
+
   // Ends only if the client gives up. A server that stops reading may still have a response to give.
   Task<> pass_request() {
     bool heard = true;
-    for (std::string_view piece; !(piece = co_await client_.read_body()).empty();)
+    for (std::string_view piece; !(piece = co_await read_request()).empty();)
       heard = heard && !co_await async::attempt(channel_.write_body(piece));
     if (heard) co_await async::attempt(channel_.finish_body({}));
     co_await client_.departure();
