@@ -8,6 +8,8 @@
 
 namespace airlock::cli {
 
+inline constexpr const char* kUsualDataDir = "/var/lib/airlock";
+
 struct RunningServer {
   pid_t pid;
   std::string url;

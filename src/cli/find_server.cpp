@@ -35,12 +35,23 @@ Client start_and_report(const DataDir& data, uid_t service) {
   return client;
 }
 
+// A server that a command started would keep the unit's from starting, and no upgrade would restart it.
+bool is_left_to_systemd(const DataDir& data) {
+  std::error_code missing;
+  return fs::exists("/run/systemd/system") &&
+         fs::exists("/etc/systemd/system/multi-user.target.wants/airlock.service") &&
+         fs::equivalent(data.path(), kUsualDataDir, missing);
+}
+
 Client local_server(const DataDir& data) {
   require_root("use the local server, unless AIRLOCK_URL and AIRLOCK_API_KEY are set");
   const jail::Account service = jail::service_account();
   data.create(service);
   const Fd one_at_a_time = lock_file(data.start_lock());
   if (const auto server = data.running_server()) return {server->url, data.api_key()};
+  if (is_left_to_systemd(data))
+    throw Error(Fault::conflict,
+                "the server is systemd's to run, and is not up; `systemctl start airlock` starts it");
   return start_and_report(data, service.uid);
 }
 
