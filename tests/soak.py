@@ -133,6 +133,18 @@ class Soak:
         time.sleep(10)
         return self.holdings()
 
+    def fill_caches(self):
+        """SQLite keeps up to 2 MB of each of two files, and the work alone would take hours to fill that."""
+        api = Native(self.server)
+        names = [f"/v1/secrets/ballast{number}" for number in range(800)]
+        sandbox = api.create()
+        for name in names:
+            api.put(name, {"value": "x" * 4000}).expect(200)
+            # For the audit log.
+            api.get(f"{sandbox}/files?path={'/x' * 1900}").expect(404)
+        for name in names:
+            api.delete(name).expect(200)
+
     def holdings(self):
         def kib_of(*paths):
             return int(subprocess.check_output(["du", "-kc", *paths]).split()[-2])
@@ -154,13 +166,15 @@ def test_mixed_work_fails_only_at_restarts_and_nothing_grows():
         with Server(scratch / "data", "--pool", "1", *internet.flags, listen="127.0.0.1:7700") as server:
             Native(server).put("/v1/secrets/token", {"value": "a-stored-value"}).expect(200)
             soak = Soak(server, internet)
-            marks = [soak.work_for(SECONDS / 2, restarts=10), *(soak.work_for(SECONDS / 8) for _ in range(4))]
+            marks = [soak.work_for(SECONDS / 2, restarts=10)]
+            soak.fill_caches()
+            marks += [soak.work_for(SECONDS / 8) for _ in range(4)]
             print(*marks, dict(soak.done), *soak.failures, sep="\n")
             assert not soak.failures
             assert all(soak.done[work.__name__] for work in WORK)
-            # The records keep a history, and so grow. SQLite caches up to 2 MB of each of their two files.
+            # The records keep a history, and so grow.
             warm, last = marks[1], marks[-1]
-            assert last["memory, KiB"] - warm["memory, KiB"] < 4096
+            assert last["memory, KiB"] - warm["memory, KiB"] < 1024
             assert last["disk, KiB"] - warm["disk, KiB"] < 1024
             wait_until(
                 lambda: soak.holdings()["descriptors"] <= warm["descriptors"], "no descriptor has leaked"

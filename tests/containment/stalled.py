@@ -19,7 +19,9 @@ def test_an_upload_and_a_visitor_that_go_silent_are_dropped(server):
         ("PUT", "/", {"Host": port.host}),
     ]
     began = time.monotonic()
-    clients = [wire.send(server.address, method, path, b"x", fields | half) for method, path, fields in requests]
+    clients = [
+        wire.send(server.address, method, path, b"x", fields | half) for method, path, fields in requests
+    ]
     for client in clients:
         client.sock.settimeout(LIMIT + 60)
         assert b"the next piece of the upload took more than" in client.getresponse().read()

@@ -1,7 +1,6 @@
 """Whatever answers in the agent's place costs only its own sandbox."""
 
 import contextlib
-import http.client
 import itertools
 import random
 import socket
@@ -91,7 +90,9 @@ def test_malformed_replies_fail_their_calls(victim, bystanders):
     ):
         victim.agent.answer = lambda reply=reply: [reply]
         for call in (LIST, STAT, DOWNLOAD):
-            assert victim.request(*call).json["message"]
+            refusal = victim.request(*call)
+            assert refusal.status >= 400
+            assert refusal.json["message"]
     assert bystanders.are_unharmed()
 
 
@@ -122,5 +123,4 @@ def test_calls_that_get_no_reply_end_with_their_clients_or_their_sandbox(server,
     # The server's own question about its load may be waiting too.
     wait_until(lambda: len(victim.agent.open_calls) <= 2, "those that left are forgotten")
     server.kill(victim.id)
-    with contextlib.suppress(http.client.RemoteDisconnected, ConnectionResetError):
-        assert stayer.getresponse().status == 502
+    assert stayer.getresponse().status == 502
