@@ -13,8 +13,12 @@ build_packages() {
     prometheus-cpp-dev zlib1g-dev
 }
 
-run_packages() {
+qemu_package() {
   if [[ $(uname -m) == x86_64 ]]; then echo qemu-system-x86; else echo qemu-system-arm; fi
+}
+
+run_packages() {
+  qemu_package
   # For the base template, and the service user.
   echo mmdebstrap debian-archive-keyring libarchive-tools kmod e2fsprogs passwd mount xz-utils
   # For scripts/install-firecracker.
