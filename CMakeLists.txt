@@ -51,13 +51,14 @@ find_library(WSLAY wslay REQUIRED)
 
 include(cmake/modules.cmake)
 
-# The third-party headers that nearly every file needs, parsed once.
+add_compile_definitions(BOOST_ASIO_SEPARATE_COMPILATION)
+add_library(compiled_once STATIC cmake/compiled_once.cpp)
+target_link_libraries(compiled_once PUBLIC Boost::headers spdlog::spdlog)
+
 file(CONFIGURE OUTPUT headers.cpp CONTENT "")
 add_library(airlock_headers OBJECT ${PROJECT_BINARY_DIR}/headers.cpp)
 target_link_libraries(airlock_headers PUBLIC Boost::json spdlog::spdlog)
-target_precompile_headers(airlock_headers PRIVATE
-  <boost/asio/awaitable.hpp> <boost/asio/steady_timer.hpp> <boost/asio/use_awaitable.hpp> <boost/json.hpp>
-  <spdlog/spdlog.h> <google/protobuf/map.h> <google/protobuf/map_field_lite.h> <filesystem> <deque> <map> <set>)
+target_precompile_headers(airlock_headers PRIVATE cmake/precompiled.h)
 
 add_subdirectory(proto)
 if(NOT AIRLOCK_SANITIZE)
@@ -66,6 +67,9 @@ endif()
 foreach(module base crypto async http tls policy gateway jail vmm image node build dockerfile store blob control cluster
                api cli)
   add_subdirectory(src/${module})
+endforeach()
+foreach(module node build store control cluster api cli)
+  airlock_inline_less(airlock_${module})
 endforeach()
 include(cmake/install.cmake)
 if(AIRLOCK_TESTS)

@@ -11,6 +11,13 @@ function(airlock_module name)
   endif()
 endfunction()
 
+# For code that mostly waits. Inlining into its coroutines takes a third of the compiler's time.
+function(airlock_inline_less target)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    target_compile_options(${target} PRIVATE "SHELL:-mllvm -inline-threshold=25 -mllvm -inlinehint-threshold=50")
+  endif()
+endfunction()
+
 # airlock_embed(TARGET SYMBOL FILE) puts FILE's bytes in TARGET, for AIRLOCK_EMBEDDED(SYMBOL) to read.
 function(airlock_embed target symbol file)
   set(source ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.S)

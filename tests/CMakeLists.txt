@@ -22,6 +22,7 @@ target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 foreach(target fuzz_targets unit_tests vm_tests fuzzer)
   target_link_libraries(${target} PRIVATE tested)
   target_precompile_headers(${target} REUSE_FROM airlock_headers)
+  airlock_inline_less(${target})
 endforeach()
 
 # It stands in for a VMM, and Firecracker's jail has no libraries.

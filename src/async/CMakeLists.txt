@@ -1,1 +1,1 @@
-airlock_module(async LINKS airlock_base Boost::json spdlog::spdlog)
+airlock_module(async LINKS airlock_base compiled_once Boost::json spdlog::spdlog)
