@@ -1,4 +1,8 @@
-"""Carries out one order of a template's build, inside a builder VM. Its argument is the order, as JSON.
+"""Carries out the orders of a template's build, one at a time, inside a builder VM.
+
+It is captured waiting in that VM's snapshot, so that no order waits for Python to start. An order is a
+shell whose last argument is JSON. That shell writes its pid to ORDER_PIPE, lends its standard streams as
+descriptors 3 to 5, and exits with what it reads from STATUS_PIPE.
 
 The template's disk is mounted at /work, and every order enters it with chroot before it looks at a name. So
 no link or path in a layer or an upload can lead anywhere else. Between orders the disk is read-only, and so
@@ -8,6 +12,7 @@ whole.
 import bz2  # noqa: F401 Nothing can be imported after the chroot.
 import ctypes
 import errno
+import functools
 import glob
 import gzip
 import json
@@ -26,6 +31,7 @@ from typing import IO, Any, cast
 
 Order = dict[str, Any]
 
+ORDER_PIPE, STATUS_PIPE = "/run/builder-order", "/run/builder-status"
 STAGING = "/.airlock-staging"
 XATTR = "SCHILY.xattr."
 BUNDLE = "/dev/.airlock-ca.crt"
@@ -453,14 +459,27 @@ ORDERS = {
 }
 
 
-def main() -> int:
-    order = json.loads(sys.argv[1])
-    os.umask(0o022)
+def carry_out(pid: int) -> None:
+    for stream, mode in enumerate((os.O_RDONLY, os.O_WRONLY, os.O_WRONLY)):
+        os.dup2(os.open(f"/proc/{pid}/fd/{3 + stream}", mode), stream)
+    order = json.loads(read(f"/proc/{pid}/cmdline").split("\0")[-2])
     again = MS_REMOUNT if os.path.ismount("/work") else 0
     mount("/dev/work", "/work", "ext4", MS_NOATIME | again, "noinit_itable,discard")
     status = in_child(lambda: ORDERS[order["do"]](order))
     mount("/dev/work", "/work", "ext4", MS_NOATIME | MS_REMOUNT | MS_RDONLY)
-    return status
+    os._exit(status)
 
 
-sys.exit(main())
+def main() -> None:
+    os.umask(0o022)
+    for pipe in (STATUS_PIPE, ORDER_PIPE):
+        os.mkfifo(pipe)
+    while True:
+        with open(ORDER_PIPE) as orders:
+            work = functools.partial(carry_out, int(orders.read()))
+        # Open meanwhile, so that the shell learns of it if this process dies.
+        with open(STATUS_PIPE, "w") as reply:
+            print(in_child(work), file=reply)
+
+
+main()

@@ -8,7 +8,10 @@ AIRLOCK_EMBEDDED(builder_script)
 namespace airlock::build {
 namespace {
 
-constexpr const char* kScriptPath = "/run/builder.py";
+// These two speak to builder.py, as its header says.
+constexpr const char* kAwaitBuilder = "until [ -p /run/builder-order ]; do sleep 0.1; done";
+constexpr const char* kGiveOrder =
+    "exec 3<&0 4>&1 5>&2; echo $$ >/run/builder-order && read -r status </run/builder-status && exit $status";
 // builder.py puts them there, which is in no layer.
 constexpr const char* kBundle = "/dev/.airlock-ca.crt";
 constexpr const char* kAptSettings = "/dev/.airlock-apt.conf";
@@ -36,17 +39,20 @@ const char* compression_of(const Fd& file) {
 
 }  // namespace
 
+Profile BuilderVm::profile() {
+  return {.user = "root",
+          .start = "exec /usr/bin/python3 -I -S -X utf8 -c " + shell_word(builder_script()),
+          .ready = kAwaitBuilder};
+}
+
 Task<> BuilderVm::begin(json::object order, bool has_input) {
-  if (!std::exchange(installed_, true))
-    co_await node::write_guest_file(vm_, kScriptPath, std::string(builder_script()));
   if (order.at("do") == "run") {
     order["host_env"] = json::value_from(host_environment(setup_));
     order["mirrors"] = json::value_from(setup_.mirrors);
   }
   guest::Request request;
   request.set_user("root");
-  for (const char* word : {"/usr/bin/python3", "-I", "-S", "-X", "utf8", kScriptPath})
-    request.mutable_start()->add_argv(word);
+  for (const char* word : {"/bin/sh", "-c", kGiveOrder}) request.mutable_start()->add_argv(word);
   request.mutable_start()->add_argv(serialize(order));
   request.mutable_start()->set_open_stdin(has_input);
   node::GuestCall& call = call_.emplace(co_await vm_.call(request));

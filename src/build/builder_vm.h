@@ -11,6 +11,9 @@ class BuilderVm {
  public:
   BuilderVm(node::Vm& vm, const node::GuestSetup& setup, Log& log) : vm_(vm), setup_(setup), log_(log) {}
 
+  // The VM must have this.
+  static Profile profile();
+
   // What it prints goes to the log. Once it has succeeded, the VM's disk is whole.
   Task<> carry_out(json::object order, std::optional<fs::path> input);
 
@@ -24,7 +27,6 @@ class BuilderVm {
   node::Vm& vm_;
   const node::GuestSetup& setup_;
   Log& log_;
-  bool installed_ = false;
   std::optional<node::GuestCall> call_;
   std::uint32_t pid_ = 0;
 };

@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "build/builder_vm.h"
 #include "crypto/digest.h"
+#include "image/blank_disk.h"
 
 namespace airlock::build {
 namespace {
@@ -24,6 +25,7 @@ class Workshop::Job {
   Job(Workshop& workshop, TenantId tenant, const Plan& plan, Resources resources, Log& log)
       : workshop_(workshop), tenant_(std::move(tenant)), plan_(plan), resources_(resources), log_(log) {
     resources_.memory_mib = std::max(resources_.memory_mib, kLeastBuilderMemoryMib);
+    resources_.disk_mib = image::kTemplateDiskBytes / kMiB;
     for (const Stage& stage : plan.stages) {
       if (const auto* from = std::get_if<FromDisk>(&stage.from))
         pins_.push_back(workshop.steps_.hold(from->disk).pin);
@@ -189,16 +191,16 @@ class Workshop::Job {
   Task<> in_builder(std::optional<Digest> disk, std::string policy,
                     std::function<Task<>(BuilderVm&, const fs::path& disk)> work) {
     const node::Storage& storage = workshop_.storage_;
-    node::BootFiles files = storage.boot_files(storage.stock().base_disk.digest);
-    files.purpose = image::Purpose::builder;
-    if (disk) files.disk = storage.image(*disk);
+    const node::Blueprint blueprint{tenant_, storage.stock().base_disk.digest, BuilderVm::profile(),
+                                    resources_};
+    const auto file = disk ? std::optional(storage.image(*disk)) : std::nullopt;
     if (workshop_.builders_.full()) log_.say("waiting for another build to end");
     co_await workshop_.builders_.run([&] {
-      return workshop_.node_.with_passing_vm(files, resources_, {.policy = Secret(policy), .tenant = tenant_},
-                                             [&](node::Vm& vm) -> Task<> {
-                                               BuilderVm builder(vm, workshop_.node_.guest_setup(), log_);
-                                               co_await work(builder, vm.directory() / vmm::file::kDisk);
-                                             });
+      return workshop_.node_.with_builder(blueprint, file, {.policy = Secret(policy), .tenant = tenant_},
+                                          [&](node::Vm& vm) -> Task<> {
+                                            BuilderVm builder(vm, workshop_.node_.guest_setup(), log_);
+                                            co_await work(builder, vm.directory() / vmm::file::kDisk);
+                                          });
     });
   }
 

@@ -29,6 +29,16 @@ Task<std::string> read_guest_file(Vm& vm, std::string path) {
   co_return content;
 }
 
+Task<> write_guest_file(Vm& vm, std::string path, std::string content) {
+  guest::Request request;
+  request.set_user("root");
+  request.mutable_write()->set_path(std::move(path));
+  GuestCall call = co_await vm.call(request);
+  co_await call.send_data(content);
+  co_await call.end_data();
+  co_await call.expect(guest::Reply::kEntry);
+}
+
 Task<> append_guest_file(Vm& vm, std::string path, std::string addition) {
   const std::string old = co_await read_guest_file(vm, path);
   co_await write_guest_file(vm, path, old + (old.empty() || old.ends_with('\n') ? "" : "\n") + addition);
@@ -57,16 +67,6 @@ Task<> remove_guest_file(Vm& vm, std::string path) {
 }
 
 }  // namespace
-
-Task<> write_guest_file(Vm& vm, std::string path, std::string content) {
-  guest::Request request;
-  request.set_user("root");
-  request.mutable_write()->set_path(std::move(path));
-  GuestCall call = co_await vm.call(request);
-  co_await call.send_data(content);
-  co_await call.end_data();
-  co_await call.expect(guest::Reply::kEntry);
-}
 
 std::string GuestSetup::fingerprint() const {
   std::string text = ca_pem;

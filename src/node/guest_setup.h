@@ -6,9 +6,6 @@
 
 namespace airlock::node {
 
-// As root.
-Task<> write_guest_file(Vm& vm, std::string path, std::string content);
-
 struct GuestSetup {
   std::string ca_pem;
   // By client: pip, npm, apt, apt-security.

@@ -93,21 +93,26 @@ Task<> LocalNode::pool_only(std::set<Digest> disks) {
   co_await pools_.close_where([&](const Blueprint& blueprint) { return !disks.contains(blueprint.disk); });
 }
 
-Task<> LocalNode::with_passing_vm(BootFiles files, Resources resources, EgressSpec egress,
-                                  std::function<Task<>(Vm&)> work) {
-  auto reservation = co_await capacity_.reserve(resources.memory_mib, Capacity::Wait::as_long_as_it_takes);
-  const auto vm = co_await Vm::start(
-      hypervisor_,
-      {.origin = std::move(files), .resources = resources, .reservation = std::move(reservation)});
-  passing_.insert(vm);
-  const Guard forget([&] { passing_.erase(vm); });
-  co_await vm->or_destroy([&]() -> Task<> {
-    co_await async::within(90s, "setting up the guest", guest_setup_.apply(*vm));
-    co_await std::make_shared<Egress>(hypervisor_.launcher, *vm, egress_setup_, egress)->open();
-    co_await vm->initialize({});
-    co_await work(*vm);
-  }());
-  co_await vm->destroy();
+Task<> LocalNode::with_builder(Blueprint blueprint, std::optional<fs::path> disk, EgressSpec egress,
+                               std::function<Task<>(Vm&)> work) {
+  const Resources size = blueprint.resources;
+  const auto reservation = co_await capacity_.reserve(size.memory_mib, Capacity::Wait::as_long_as_it_takes);
+  const auto snapshot = co_await cache_.get(std::move(blueprint), {}, image::Purpose::builder);
+  const SnapshotFiles files{.directory = snapshot->files.directory, .disk = std::move(disk)};
+  // One that crashes as it is restored gets one more try, as in start_with_retry.
+  for (bool may_retry = true;; may_retry = false) {
+    const auto vm = co_await Vm::start(hypervisor_, {.origin = files, .resources = size, .durable = false});
+    builders_.insert(vm);
+    const Guard forget([&] { builders_.erase(vm); });
+    const auto error = co_await async::attempt(vm->or_destroy([&]() -> Task<> {
+      co_await std::make_shared<Egress>(hypervisor_.launcher, *vm, egress_setup_, egress)->open();
+      co_await vm->initialize({});
+      may_retry = false;
+      co_await work(*vm);
+    }()));
+    if (!error) co_return co_await vm->destroy();
+    if (!may_retry || !vm->crashed()) throw Error(*error);
+  }
 }
 
 std::vector<std::uint32_t> LocalNode::tenant_sizes() const {
@@ -123,7 +128,7 @@ std::vector<std::uint32_t> LocalNode::tenant_sizes() const {
 Task<> LocalNode::stop_starting() {
   capacity_.close();
   co_await async::both(pools_.close(), spare_jails_.close());
-  for (const auto& vm : std::set(passing_)) co_await vm->destroy();
+  for (const auto& vm : std::set(builders_)) co_await vm->destroy();
 }
 
 Task<> LocalNode::hand_over() {

@@ -45,10 +45,10 @@ class LocalNode final : public Host {
   Task<std::string> ending(SandboxId id, VmId vm) override;
   Task<std::unique_ptr<async::Stream>> open(SandboxId id) override;
 
-  // Runs `work` in a VM that boots from these files, with this host's settings and a gateway. The VM is
-  // nobody's sandbox, and ends with the work, or when the server stops.
-  Task<> with_passing_vm(BootFiles files, Resources resources, EgressSpec egress,
-                         std::function<Task<>(Vm&)> work);
+  // Runs `work` in a builder VM with a gateway, whose own disk is a copy of this one, or else blank. The VM
+  // is nobody's sandbox, and ends with the work, or when the server stops.
+  Task<> with_builder(Blueprint blueprint, std::optional<fs::path> disk, EgressSpec egress,
+                      std::function<Task<>(Vm&)> work);
   [[nodiscard]] const Hypervisor& hypervisor() const { return hypervisor_; }
   [[nodiscard]] std::uint64_t total_mib() const { return capacity_.total_mib(); }
   [[nodiscard]] std::map<Blueprint, size_t> pooled() const { return pools_.ready(); }
@@ -99,7 +99,7 @@ class LocalNode final : public Host {
   Pools pools_;
   SpareJails spare_jails_;
   StartQueue starts_;
-  std::set<std::shared_ptr<Vm>> passing_;
+  std::set<std::shared_ptr<Vm>> builders_;
   std::map<SandboxId, Tenancy> tenancies_;
 };
 

@@ -44,8 +44,10 @@ Task<> SnapshotCache::drop_stale() {
   });
 }
 
-Task<std::shared_ptr<const CachedSnapshot>> SnapshotCache::get(Blueprint blueprint, Output output) {
-  const fs::path directory = directory_ / key_of(blueprint);
+Task<std::shared_ptr<const CachedSnapshot>> SnapshotCache::get(Blueprint blueprint, Output output,
+                                                               image::Purpose purpose) {
+  const fs::path directory =
+      directory_ / ((purpose == image::Purpose::builder ? "builder-" : "") + key_of(blueprint));
   const auto held = std::make_shared<std::pair<CachedSnapshot, Storage::Pin>>(CachedSnapshot{{directory}},
                                                                               storage_.pin(directory));
   const auto turn = co_await turns_.lock(directory);
@@ -56,7 +58,7 @@ Task<std::shared_ptr<const CachedSnapshot>> SnapshotCache::get(Blueprint bluepri
   };
   auto names = co_await read_names();
   if (!names) {
-    co_await make(std::move(blueprint), held->first.files, std::move(output));
+    co_await make(std::move(blueprint), purpose, held->first.files, std::move(output));
     storage_.note_growth();
     names = co_await read_names();
   }
@@ -68,13 +70,15 @@ Task<> SnapshotCache::end_boots() {
   for (const auto& vm : std::set(booting_)) co_await vm->destroy();
 }
 
-Task<> SnapshotCache::make(Blueprint blueprint, SnapshotFiles files, Output output) {
+Task<> SnapshotCache::make(Blueprint blueprint, image::Purpose purpose, SnapshotFiles files, Output output) {
   const Resources& size = blueprint.resources;
   const Profile& profile = blueprint.profile;
-  spdlog::info("booting a template once, for {} vCPU, {} MiB of memory and {} MiB of disk", size.cpus,
-               size.memory_mib, size.disk_mib);
-  const auto vm =
-      co_await Vm::start(hypervisor_, {.origin = storage_.boot_files(blueprint.disk), .resources = size});
+  const bool builder = purpose == image::Purpose::builder;
+  spdlog::info("booting a {} once, for {} vCPU, {} MiB of memory and {} MiB of disk",
+               builder ? "builder" : "template", size.cpus, size.memory_mib, size.disk_mib);
+  BootFiles boot = storage_.boot_files(blueprint.disk);
+  boot.purpose = purpose;
+  const auto vm = co_await Vm::start(hypervisor_, {.origin = std::move(boot), .resources = size});
   booting_.insert(vm);
   const Guard forget([&] { booting_.erase(vm); });
   co_await vm->or_destroy([&]() -> Task<> {
@@ -83,8 +87,9 @@ Task<> SnapshotCache::make(Blueprint blueprint, SnapshotFiles files, Output outp
         EgressSpec{.policy = Secret(profile.start_policy), .tenant = blueprint.tenant});
     co_await async::within(90s, "setting up the guest", setup_.apply(*vm));
     const bool busy = co_await has_services(*vm, profile);
-    if (busy) co_await egress->open();
-    co_await warm_up(*vm, identity_of(profile, {}, setup_.environment()), "ls / && python3 -c pass");
+    const guest::Init identity = identity_of(profile, {}, setup_.environment());
+    if (busy && !builder) co_await egress->open();
+    co_await (builder ? vm->initialize(identity) : warm_up(*vm, identity, "ls / && python3 -c pass"));
     co_await start_services(*vm, profile, output);
     co_await vm->sync();
     co_await (busy ? vm->stop() : vm->pause());

@@ -27,12 +27,13 @@ class SnapshotCache {
 
   // The snapshot is not evicted while this is held. A miss boots a VM, on memory that the caller has
   // reserved.
-  Task<std::shared_ptr<const CachedSnapshot>> get(Blueprint blueprint, Output output = {});
+  Task<std::shared_ptr<const CachedSnapshot>> get(Blueprint blueprint, Output output = {},
+                                                  image::Purpose purpose = image::Purpose::sandbox);
   // For a server that is stopping, since no other will want these VMs.
   Task<> end_boots();
 
  private:
-  Task<> make(Blueprint blueprint, SnapshotFiles files, Output output);
+  Task<> make(Blueprint blueprint, image::Purpose purpose, SnapshotFiles files, Output output);
 
   Hypervisor hypervisor_;
   Storage& storage_;

@@ -71,10 +71,8 @@ Task<std::shared_ptr<Vm>> Vm::start(Hypervisor hypervisor, VmPlan plan, std::sha
     co_await vm->destroy();
     throw Error(error->fault() == Fault::no_space ? Fault::no_space : Fault::internal, error->what());
   }
-  const auto* boot = std::get_if<BootFiles>(&plan.origin);
   const auto make_durable = [&] {
-    // What a builder makes is kept only as a copy.
-    if (boot == nullptr || boot->purpose != image::Purpose::builder) make_disk_durable(vm->directory());
+    if (plan.durable) make_disk_durable(vm->directory());
   };
   co_await vm->or_destroy(async::both(vm->bring_up(plan), async::offload(make_durable)));
   co_return vm;

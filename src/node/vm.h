@@ -33,6 +33,8 @@ struct VmPlan {
   Duration boot_limit = 180s;
   // That of the memory to restore, if it may not be the host's own.
   std::optional<Platform> platform;
+  // Whether its own disk must outlast a power cut. What a builder makes is kept only as a copy.
+  bool durable = true;
 };
 
 class Vm : public std::enable_shared_from_this<Vm> {

@@ -28,12 +28,10 @@ void lay_out(const fs::path& directory, const BootFiles& boot, const Resources& 
   create_sparse(directory / stored::kPages, 0, kReadable);
   if (boot.disk) {
     copy_sparse(*boot.disk, directory / file::kDisk, kWritable);
-  } else if (boot.purpose == image::Purpose::builder) {
-    create_sparse(directory / file::kDisk, image::kTemplateDiskBytes, kWritable);
-    image::format_template_disk(directory / file::kDisk);
   } else {
     create_sparse(directory / file::kDisk, resources.disk_mib * kMiB, kWritable);
-    image::format_blank_disk(directory / file::kDisk);
+    const bool builder = boot.purpose == image::Purpose::builder;
+    (builder ? image::format_template_disk : image::format_blank_disk)(directory / file::kDisk);
   }
 }
 
@@ -48,7 +46,7 @@ void lay_out(const fs::path& directory, const SnapshotFiles& snapshot, const Res
   } else {
     create_sparse(directory / stored::kPages, 0, kReadable);
   }
-  copy_sparse(from / stored::kDisk, directory / file::kDisk, kWritable);
+  copy_sparse(snapshot.disk.value_or(from / stored::kDisk), directory / file::kDisk, kWritable);
 }
 
 }  // namespace

@@ -40,6 +40,8 @@ struct SnapshotFiles {
   fs::path directory;
   // For one whose own memory is a difference.
   std::optional<fs::path> flat_memory;
+  // Copied in place of its own disk, which must be as large, and which its guest must not have mounted.
+  std::optional<fs::path> disk;
 };
 
 using Origin = std::variant<BootFiles, SnapshotFiles>;

@@ -57,14 +57,14 @@ def test_extended_attributes_survive_a_layer_and_a_copy_between_stages(cli, regi
 
 
 def test_no_entry_of_a_layer_writes_outside_its_root(cli, tmp_path):
-    """The builder's own root is the nearest thing outside. If it were hit, the next layer would fail."""
-    broken = "raise SystemExit('escaped')"
+    """The builder's own root is the nearest thing outside. If its sh were hit, the next layer would fail."""
+    broken = "escaped"
     hostile = layer(
-        entry("../../run/builder.py", broken),
+        entry("../../usr/bin/dash", broken),
         symlink("up", "../../.."),
-        entry("up/run/builder.py", broken),
-        symlink("absolute", "/run"),
-        entry("absolute/builder.py", broken),
+        entry("up/usr/bin/dash", broken),
+        symlink("absolute", "/usr/bin"),
+        entry("absolute/dash", broken),
         entry("../../srv/landed", "inside"),
     )
     layers = [images.busybox_layer(), hostile, layer(entry("after", "fine"))]
