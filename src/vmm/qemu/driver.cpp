@@ -15,7 +15,10 @@ namespace {
 
 // Translated code is cached by address, so with address randomization each process is translated anew, at
 // five times the cost. The mitigations guard against speculation, which an emulated processor does not do.
-constexpr const char* kEmulationArguments = "norandmaps mitigations=off";
+// A tenth of a boot would go to the ciphers' self-tests, and to gathering entropy from that processor's
+// jitter.
+constexpr const char* kEmulationArguments =
+    "norandmaps mitigations=off cryptomgr.notests initcall_blacklist=jent_mod_init";
 
 #ifdef __x86_64__
 constexpr const char* kMachine = "microvm,acpi=on,rtc=on";
