@@ -65,10 +65,24 @@ def interpreter_server():
     with (
         package_index() as flags,
         scratch_directory() as scratch,
-        Server(scratch / "data", *flags, "--pool", "1") as running,
+        Server(scratch / "data", *flags, "--pool", "0") as running,
     ):
         build_template(running)
         yield running
+
+
+@pytest.fixture
+def pool(interpreter_server):
+    """Name it before `server`. Others go without, since each refill rehearses for seconds."""
+
+    def restart(size):
+        interpreter_server.stop()
+        interpreter_server.flags = (*interpreter_server.flags[:-1], size)
+        interpreter_server.start()
+
+    restart("1")
+    yield
+    restart("0")
 
 
 @pytest.fixture

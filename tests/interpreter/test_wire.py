@@ -86,7 +86,7 @@ def test_each_line_is_ascii_json_whatever_the_cell_shows(server):
     }
 
 
-def test_a_pooled_sandbox_has_no_trace_of_its_rehearsal(server):
+def test_a_pooled_sandbox_is_its_own_and_has_no_trace_of_its_rehearsal(pool, server):
     def pooled():
         server.clear()
         server.await_pool(2)
@@ -95,11 +95,18 @@ def test_a_pooled_sandbox_has_no_trace_of_its_rehearsal(server):
     # A template gets its pool at its second use.
     for _ in range(2):
         server.create(templateID=TEMPLATE)
-    code = """import os
-[[name for name in [*globals(), *os.environ] if 'rehears' in name.lower()], len(In), len(Out), _]"""
-    reply = execute(wait_until(pooled, "a sandbox comes from the pool"), code=code)
-    assert lines_of(reply, "result")[0]["json"] == [[], 2, 0, ""]
-    assert lines_of(reply, "number_of_executions")[0]["execution_count"] == 1
+    code = """import numpy, os, random
+traces = [name for name in [*globals(), *os.environ] if 'rehears' in name.lower()]
+[traces, len(In), len(Out), _, os.environ['E2B_SANDBOX_ID'], random.random(), numpy.random.rand()]"""
+    draws = set()
+    for _ in range(2):
+        box = wait_until(pooled, "a sandbox comes from the pool")
+        reply = execute(box, code=code)
+        *state, first, second = lines_of(reply, "result")[0]["json"]
+        assert state == [[], 2, 0, "", box.id]
+        assert lines_of(reply, "number_of_executions")[0]["execution_count"] == 1
+        draws |= {first, second}
+    assert len(draws) == 4
 
 
 def test_a_suspend_interrupts_the_running_cell_and_keeps_the_state(server):
