@@ -9,30 +9,32 @@ from pathlib import Path
 
 BUILD = Path("build").absolute()
 PYTEST = [str(BUILD / "venv/bin/python"), "-m", "pytest", "-c", "tests/pytest.ini", "--durations=15"]
-# The longest first, so that no core waits for one in the end. One more part has whatever is not named here.
-PARTS = {
-    "templates": "tests/templates",
+FOLDERS = {
     "cluster": "tests/cluster",
-    "lasting": "tests/lasting",
     "clients": "tests/clients tests/ports",
-    "interpreter": "tests/interpreter",
-    "native": "tests/native tests/dashboard",
+    "lasting": "tests/lasting",
+    "templates": "tests/templates",
     "egress": "tests/egress",
+    "native": "tests/native tests/dashboard",
+    "interpreter": "tests/interpreter",
     "bench": "tests/test_bench.py",
     "release": "tests/release tests/containment",
     "cli": "tests/cli",
 }
+# The longest first, so that no core waits for one in the end. `rest` has what no other part names.
+ORDER = "cluster clients lasting rest egress templates native interpreter bench sanitized release cli vm unit"
 
 
 def commands() -> dict[str, list[str]]:
     def pytest(name: str, words: list[str]) -> list[str]:
         return [*PYTEST, "--basetemp", str(BUILD / f"pytest-{name}"), *words]
 
-    named = {name: paths.split() for name, paths in PARTS.items()}
+    named = {name: paths.split() for name, paths in FOLDERS.items()}
     rest = ["tests", *(f"--ignore={path}" for paths in named.values() for path in paths)]
     parts = {name: pytest(name, words) for name, words in ({"rest": rest} | named).items()}
     parts["sanitized"] = ["scripts/lib/run-sanitized", str(BUILD / "sanitized")]
-    return parts | {name: [str(BUILD / f"{name}_tests")] for name in ("vm", "unit")}
+    parts |= {name: [str(BUILD / f"{name}_tests")] for name in ("vm", "unit")}
+    return {name: parts[name] for name in sorted(parts, key=ORDER.split().index)}
 
 
 def run(name: str, command: list[str]) -> bool:

@@ -11,7 +11,7 @@ class Narrower final : public clang::ASTConsumer {
  public:
   void HandleTranslationUnit(clang::ASTContext& context) override {
     std::vector<clang::Decl*> own;
-    for (clang::Decl* each : context.getTranslationUnitDecl()->decls()) {
+    for (clang::Decl* each : context.getTranslationUnitDecl()->noload_decls()) {
       if (!context.getSourceManager().isInSystemHeader(each->getLocation())) own.push_back(each);
     }
     context.setTraversalScope(own);

@@ -31,8 +31,12 @@ deb_packages() { echo dpkg-dev file zstd; }
 
 bench_packages() { echo xfsprogs runc runsc openssl iproute2; }
 
+# What it takes to build the tests, or to lint them.
+test_code_packages() { echo libgtest-dev libgmock-dev librapidcheck-dev libclang-rt-19-dev python3 python3-venv; }
+
 test_packages() {
-  echo libgtest-dev libgmock-dev librapidcheck-dev libclang-rt-19-dev llvm-19 python3 python3-venv git openssl curl iproute2 procps jq
+  test_code_packages
+  echo llvm-19 git openssl curl iproute2 procps jq
   # For images, and a registry to push them to.
   echo busybox-static docker-registry skopeo
   # For a browser, and its store of authorities.

@@ -30,8 +30,7 @@ class Unit:
 
 
 def flags_of(command: str) -> list[str]:
-    """With the precompiled header as plain text, and without warnings, which the build reports."""
-    command = re.sub(r" -Xclang -include-pch -Xclang (\"[^\"]*\"|\S+)", "", command)
+    """Without warnings, which the build reports."""
     words = shlex.split(command)
     return [word for word in words[1 : words.index("-o")] if not word.startswith("-W")]
 
