@@ -11,7 +11,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 # Most of a file's time goes to the templates of Asio and Boost.JSON, which a batch of files shares.
 option(CMAKE_UNITY_BUILD "Compile a few sources at a time" ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 12 CACHE STRING "More build sooner, and fewer rebuild sooner")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 24 CACHE STRING "More build sooner, and fewer rebuild sooner")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(NOT CMAKE_BUILD_TYPE)

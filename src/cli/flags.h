@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
+#include "cli/sandbox_commands.h"
 
 namespace airlock::cli {
 
@@ -44,6 +45,10 @@ inline void add_examples(CLI::App& app, std::initializer_list<const char*> examp
 
 void describe(CLI::App& app, PolicyFlags& flags);
 void describe(CLI::App& app, SizeFlags& flags);
+void describe(CLI::App& app, EnvFlags& flags);
+void describe(CLI::App& app, CreateOptions& options);
+// Returns --workspace.
+CLI::Option* describe(CLI::App& app, WorkspaceFlags& flags);
 // The flags of its role, each of which is also a key of the config file and a variable.
 void describe(CLI::App& app, ServeOptions& options);
 // Once they are parsed: throws for one that a server on its own, a replica or a node lacks, or has no use

@@ -20,8 +20,6 @@ struct RunOptions {
 
   [[nodiscard]] bool stays() const { return keep || !workspace.directory.empty(); }
 };
-// Returns --workspace.
-CLI::Option* describe(CLI::App& app, WorkspaceFlags& flags);
 
 int run(const Whereabouts& server, RunOptions options);
 int create(const Whereabouts& server, const RunOptions& options, AsJson as_json);

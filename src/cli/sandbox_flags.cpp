@@ -202,6 +202,24 @@ void add_copying_commands(CommandLine& line) {
 
 }  // namespace
 
+void describe(CLI::App& app, EnvFlags& flags) {
+  add_list(app, "-e,--env", "NAME[=VALUE]", flags.assignments,
+           "A variable, which it can read. For a credential, use --secret");
+  add_list(app, "--env-file", "FILE", flags.files, "Variables from a .env file");
+}
+
+void describe(CLI::App& app, CreateOptions& options) {
+  CLI::Option* named =
+      app.add_option("--template", options.from_template, "What it starts from: a template or a snapshot");
+  app.add_option("--image", options.image, "An image in its place, which is built on first use")
+      ->type_name("REF")
+      ->excludes(named);
+  app.add_option("--name", options.name, "It then serves as its id");
+  describe(app, options.size);
+  describe(app, options.policy);
+  describe(app, options.env);
+}
+
 CLI::Option* describe(CLI::App& app, WorkspaceFlags& flags) {
   CLI::Option* workspace =
       app.add_option("--workspace", flags.directory, "A git repository to copy in, for `airlock diff`")

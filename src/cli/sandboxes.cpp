@@ -1,6 +1,5 @@
 #include "cli/sandboxes.h"
 
-#include "cli/flags.h"
 #include "cli/template_build.h"
 #include "control/shown_ids.h"
 
@@ -36,24 +35,6 @@ Task<> require_unused(Client& client, std::string name) {
                               in_quotes(name), short_id(cell(each, "id"))));
     }
   }
-}
-
-void describe(CLI::App& app, EnvFlags& flags) {
-  add_list(app, "-e,--env", "NAME[=VALUE]", flags.assignments,
-           "A variable, which it can read. For a credential, use --secret");
-  add_list(app, "--env-file", "FILE", flags.files, "Variables from a .env file");
-}
-
-void describe(CLI::App& app, CreateOptions& options) {
-  CLI::Option* named =
-      app.add_option("--template", options.from_template, "What it starts from: a template or a snapshot");
-  app.add_option("--image", options.image, "An image in its place, which is built on first use")
-      ->type_name("REF")
-      ->excludes(named);
-  app.add_option("--name", options.name, "It then serves as its id");
-  describe(app, options.size);
-  describe(app, options.policy);
-  describe(app, options.env);
 }
 
 void CreateOptions::settle() {

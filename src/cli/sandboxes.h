@@ -1,8 +1,6 @@
 // Making, finding and changing sandboxes, through the native API.
 #pragma once
 
-#include <CLI/CLI.hpp>
-
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/env_file.h"
@@ -25,8 +23,6 @@ struct CreateOptions {
   // wrong without a server.
   void settle();
 };
-void describe(CLI::App& app, EnvFlags& flags);
-void describe(CLI::App& app, CreateOptions& options);
 
 Task<> require_unused(Client& client, std::string name);
 

@@ -96,12 +96,9 @@ Task<> start_services(Vm& vm, const Profile& profile, Output output) {
 }
 
 Task<> warm_up(Vm& vm, guest::Init identity, std::string script) {
-  // Several times, since each of the first runs takes paths through the kernel that those before did not.
-  for (int run = 0; run < 4; ++run) {
-    co_await vm.initialize(identity);
-    if (co_await guest_has(vm, "/bin/sh"))
-      co_await async::within(90s, "warming up the guest", run_script(vm, "", script, {}));
-  }
+  co_await vm.initialize(std::move(identity));
+  if (co_await guest_has(vm, "/bin/sh"))
+    co_await async::within(90s, "warming up the guest", run_script(vm, "", std::move(script), {}));
 }
 
 }  // namespace airlock::node
