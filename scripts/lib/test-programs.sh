@@ -79,7 +79,8 @@ make_debian() {
 make_test_image() {
   make_debian "$build/debian-with-docker.tar" trixie --variant=essential \
     --include=systemd,docker.io,docker-cli,docker-compose,iptables \
-    --dpkgopt='path-exclude=/usr/share/'{doc,locale,man,zoneinfo}'/*'
+    --dpkgopt='path-exclude=/usr/share/'{doc,locale,man,zoneinfo}'/*' \
+    --dpkgopt=path-exclude=/usr/bin/{ctr,containerd-shim,containerd-shim-runc-v1}
 }
 
 # What tests/cluster runs. Without micromamba, those of its tests that need them skip.

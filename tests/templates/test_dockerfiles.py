@@ -3,11 +3,12 @@
 import gzip
 import os
 import re
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import images
-from harness.waiting import PATIENCE, wait_until
+from harness.waiting import CLOCK_TOLERANCE, PATIENCE, wait_until
 from mocks.origin import Response
 
 ORDINARY = """\
@@ -98,6 +99,20 @@ def test_builds_that_part_ways_keep_each_others_steps(cli, busybox, context):
     for name in "first", "second":
         cli.build("parting", *context(f"{common}RUN echo {name}\n"))
     assert steps_run(cli.build("parting", *context(f"{common}RUN echo first\n"))) == []
+
+
+def test_builders_come_from_one_snapshot_and_share_nothing_else(cli, server, busybox, context):
+    step = "RUN test ! -e /dev/mark && touch /dev/mark && cat /proc/sys/kernel/random/uuid && date +%s"
+    drawn, boots = set(), set()
+    for _ in range(2):
+        began = time.time()
+        log = cli.build("restored", *context(f"FROM {busybox}\n{step} # {unique()}\n"))
+        uuid, clock = re.search(r"(?m)^([0-9a-f-]{36})\n(\d+)$", log).groups()
+        assert began - CLOCK_TOLERANCE <= int(clock) <= time.time() + CLOCK_TOLERANCE
+        drawn.add(uuid)
+        boots.add(server.log.read_text().count("booting a builder"))
+    assert len(drawn) == 2
+    assert len(boots) == 1 and 0 not in boots
 
 
 def test_a_bare_uid_and_the_directories_of_run_are_as_under_docker(cli, busybox, context):
