@@ -10,13 +10,13 @@ namespace {
 
 std::string short_digest(const std::string& text) { return digest_of(text).str().substr(0, 32); }
 
-std::string key_of(const Blueprint& blueprint) {
+std::string key_of(const Blueprint& blueprint, image::Purpose purpose) {
   const Profile& profile = blueprint.profile;
   const Resources& size = blueprint.resources;
-  return short_digest(serialize(boost::json::array{blueprint.tenant.str(), blueprint.disk.str(), profile.user,
-                                                   profile.workdir, boost::json::value_from(profile.env),
-                                                   profile.start, profile.ready, profile.start_policy,
-                                                   size.cpus, size.memory_mib, size.disk_mib}));
+  return short_digest(serialize(boost::json::array{
+      blueprint.tenant.str(), blueprint.disk.str(), profile.user, profile.workdir,
+      boost::json::value_from(profile.env), profile.start, profile.ready, profile.start_policy, size.cpus,
+      size.memory_mib, size.disk_mib, purpose == image::Purpose::builder}));
 }
 
 }  // namespace
@@ -46,8 +46,7 @@ Task<> SnapshotCache::drop_stale() {
 
 Task<std::shared_ptr<const CachedSnapshot>> SnapshotCache::get(Blueprint blueprint, Output output,
                                                                image::Purpose purpose) {
-  const fs::path directory =
-      directory_ / ((purpose == image::Purpose::builder ? "builder-" : "") + key_of(blueprint));
+  const fs::path directory = directory_ / key_of(blueprint, purpose);
   const auto held = std::make_shared<std::pair<CachedSnapshot, Storage::Pin>>(CachedSnapshot{{directory}},
                                                                               storage_.pin(directory));
   const auto turn = co_await turns_.lock(directory);

@@ -44,6 +44,9 @@ def test_prune_frees_the_caches_and_no_template(cli, server, busybox, context):
     assert server.holds_no_vm()
     assert usage(server)["build steps"]["reclaimableBytes"] > 0
     assert "build steps" in cli("df").stdout
+    # A builder's is one of them.
+    memories = list(server.data.glob("store/cache/*/*"))
+    assert usage(server)["memory snapshots of templates"]["count"] == len(memories) >= 3
     assert cli("prune").stdout.startswith("freed ")
     after = usage(server)
     assert [after[kind]["count"] for kind in ("templates", "build steps")] == [2, 0]
