@@ -96,9 +96,13 @@ Task<> start_services(Vm& vm, const Profile& profile, Output output) {
 }
 
 Task<> warm_up(Vm& vm, guest::Init identity, std::string script) {
-  co_await vm.initialize(std::move(identity));
-  if (co_await guest_has(vm, "/bin/sh"))
-    co_await async::within(90s, "warming up the guest", run_script(vm, "", std::move(script), {}));
+  // Several times, since each of the first runs takes paths through the kernel that those before did not.
+  // Before a snapshot too: with one run, a pool miss falls further behind the bare VMM.
+  for (int run = 0; run < 4; ++run) {
+    co_await vm.initialize(identity);
+    if (co_await guest_has(vm, "/bin/sh"))
+      co_await async::within(90s, "warming up the guest", run_script(vm, "", script, {}));
+  }
 }
 
 }  // namespace airlock::node

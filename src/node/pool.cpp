@@ -93,11 +93,8 @@ Task<> Pool::add(Capacity::Reservation reservation) {
                                                    .priority = jail::Priority::background});
   co_await vm->or_destroy([&]() -> Task<> {
     const Profile& profile = blueprint_.profile;
-    // Several times, since each of the first runs takes paths through the kernel that those before did not.
-    for (int run = 0; run < 4; ++run) {
-      co_await warm_up(*vm, identity_of(profile, {}, setup_.environment()),
-                       profile.warm.empty() ? "echo" : profile.warm);
-    }
+    co_await warm_up(*vm, identity_of(profile, {}, setup_.environment()),
+                     profile.warm.empty() ? "echo" : profile.warm);
     co_await vm->park(co_await has_services(*vm, profile) ? Vm::Processes::to_freeze : Vm::Processes::idle);
     co_await vm->leave_background();
   }());
