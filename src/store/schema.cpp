@@ -240,6 +240,16 @@ CREATE TABLE objects (
 CREATE INDEX objects_by_base ON objects (base) WHERE base IS NOT NULL;
 CREATE INDEX objects_by_time ON objects (wanted_until);
 )sql",
+    R"sql(
+ALTER TABLE replicas ADD COLUMN format INTEGER NOT NULL DEFAULT 2;
+CREATE INDEX sandboxes_by_name ON sandboxes (tenant, name, state) WHERE name != '';
+
+ALTER TABLE tenants ADD COLUMN reply_bytes INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE replies ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0;
+UPDATE replies SET bytes = length(sealed) + 300;
+CREATE INDEX replies_by_size ON replies (tenant, bytes);
+UPDATE tenants SET reply_bytes = (SELECT coalesce(sum(bytes), 0) FROM replies WHERE tenant = tenants.id);
+)sql",
 };
 
 // Likewise, for the audit log's own file.
@@ -273,6 +283,24 @@ CREATE TABLE exports (
   id       TEXT PRIMARY KEY,
   sequence INTEGER NOT NULL
 ) STRICT;
+)sql",
+    R"sql(
+CREATE TABLE audit_settings (
+  id    TEXT PRIMARY KEY,
+  value INTEGER NOT NULL
+) STRICT;
+INSERT INTO audit_settings (id, value)
+  SELECT 'no_period_through', sequence FROM records ORDER BY sequence DESC LIMIT 1;
+
+CREATE TABLE audit_usage (
+  id    TEXT PRIMARY KEY,
+  bytes INTEGER NOT NULL
+) STRICT;
+INSERT INTO audit_usage (id, bytes)
+  SELECT tenant, sum(bytes) FROM (
+    SELECT tenant, length(details) + length(error) + length(request) + 300 AS bytes FROM records
+    UNION ALL SELECT tenant, length(metadata) FROM subjects) AS sizes
+  GROUP BY tenant;
 )sql",
 };
 
