@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <thread>
 
 #include "base/files.h"
 #include "guest/kernel_log.h"
@@ -14,6 +15,26 @@ namespace airlock::guest {
 namespace {
 
 constexpr auto kExitKeptFor = std::chrono::seconds(30);
+// For the last output of a helper that ends with its command, as in `command > >(tee log)`.
+constexpr auto kCloseAwaitedFor = std::chrono::seconds(1);
+
+// Until every writer has gone, since closing the pipe would end them with SIGPIPE.
+void discard_output(Fd pipe) {
+  auto drain = [pipe = std::move(pipe)] {
+    std::array<char, 16384> ignored;
+    pollfd interest{.fd = pipe.get(), .events = POLLIN};
+    for (ssize_t size = 1; size > 0 || (size < 0 && errno == EAGAIN);) {
+      ::poll(&interest, 1, -1);
+      size = ::read(pipe.get(), ignored.data(), ignored.size());
+    }
+  };
+  try {
+    std::thread(std::move(drain)).detach();
+  } catch (const std::system_error&) {
+    // The guest is out of threads. The exit must still be reported.
+    return;
+  }
+}
 
 void write_input(const Fd& pipe, std::string_view bytes, const Call& call) {
   while (!bytes.empty()) {
@@ -113,7 +134,7 @@ size_t Child::relay_once(Output& output) {
 }
 
 void Child::enforce_timeout() {
-  if (!deadline_ || Clock::now() < *deadline_) return;
+  if (awaiting_close_ || !deadline_ || Clock::now() < *deadline_) return;
   deadline_.reset();
   const std::scoped_lock lock(mutex_);
   ::kill(-pid_, SIGKILL);
@@ -121,12 +142,16 @@ void Child::enforce_timeout() {
 }
 
 // True once it is time to report the exit. That waits for what the process left behind to close its pipes,
-// unless the process was signalled or has a terminal.
+// unless the process was signalled or has a terminal, and with `end_at_exit` only for a moment.
 bool Child::take_news() {
   const std::scoped_lock lock(mutex_);
   for (auto& call : std::exchange(newcomers_, {}))
     audience_.admit(std::move(call), encode_reply(started_reply()));
-  return wait_status_ && (signalled_ || start_.has_terminal() || (!outputs_[0].pipe && !outputs_[1].pipe));
+  if (!wait_status_) return false;
+  if (start_.end_at_exit() && !std::exchange(awaiting_close_, true))
+    deadline_ = Clock::now() + kCloseAwaitedFor;
+  const bool has_waited = awaiting_close_ && deadline_ && Clock::now() >= *deadline_;
+  return has_waited || signalled_ || start_.has_terminal() || (!outputs_[0].pipe && !outputs_[1].pipe);
 }
 
 void Child::finish() {
@@ -135,6 +160,7 @@ void Child::finish() {
     // A pipe holds at most 1 MiB. More than that is from a survivor that is still writing.
     for (size_t total = 0, size = 1; output.pipe && size > 0 && total < kMiB; total += size)
       size = relay_once(output);
+    if (output.pipe && start_.end_at_exit() && !start_.has_terminal()) discard_output(std::move(output.pipe));
     output.pipe.reset();
   }
   {

@@ -57,7 +57,9 @@ class Child {
   std::array<Output, 2> outputs_;
   Audience audience_;
   Fd kernel_log_;
+  // For the process to exit by, or once `awaiting_close_` is set, for its output to be closed by.
   std::optional<Clock::time_point> deadline_;
+  bool awaiting_close_ = false;
 
   // Keeps the bytes of two inputs apart.
   std::mutex feeding_;

@@ -73,6 +73,7 @@ def test_an_agent_breaks_a_program_rolls_back_and_tries_again_in_a_fork(sh, serv
         program = {"code": "from n import n; print(n * 7)", "cwd": "app"}
         assert await tools("run_code", **program) == "42\n[exit status 0]"
         pid = await tools.output("sleep 1000 & echo $!")
+        assert await tools.output("sleep 300 & echo ok") == "ok\n"
         assert "snapshot-1" in await tools("snapshot")
 
         await tools.output(f"rm -r app/*; kill {pid}")

@@ -46,6 +46,16 @@ def test_one_call_runs_a_command_to_its_result(api, box):
     )
 
 
+def test_a_run_ends_with_its_command_and_what_that_started_lives_on(api, box):
+    chatter = "until [ -e /tmp/go ]; do sleep 0.1; done"
+    chatter += "; head -c 3000000 /dev/zero && echo late >&2 && touch /tmp/lived"
+    result = api.run(box, f"({chatter}) & seq 100000; echo oh >&2; exit 3", timeout=f"{PATIENCE}s")
+    assert (result["status"], result["exit_code"], result["stderr"]) == ("exited", 3, "oh\n")
+    assert result["stdout"].split() == [str(number) for number in range(1, 100001)]
+    api.shell(box, "touch /tmp/go")
+    wait_until(lambda: api.run(box, "test -e /tmp/lived")["exit_code"] == 0, "it has written")
+
+
 @pytest.mark.lifecycle
 def test_an_exit_says_when_the_guest_ran_out_of_memory(server, api):
     box = api.create(resources={"memory_mib": 256})

@@ -30,6 +30,7 @@ guest::Request start_in(Call& call, const SessionId& id) {
   start.set_open_stdin(body.flag("stdin").value_or(false));
   if (body.find("pty") != nullptr) *start.mutable_terminal() = terminal_size_in(body.object("pty"));
   start.set_tag(shown(id));
+  start.set_end_at_exit(true);
   if (request.ByteSizeLong() > kMiB)
     throw Error(Fault::too_large, "the command and its variables are over 1 MiB");
   call.audit_command(start);
