@@ -21,12 +21,13 @@ import os
 import re
 import shutil
 import stat
+import struct
 import subprocess
 import sys
 import tarfile
 import warnings  # noqa: F401
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any, cast
 
 Order = dict[str, Any]
@@ -34,8 +35,13 @@ Order = dict[str, Any]
 ORDER_PIPE, STATUS_PIPE = "/run/builder-order", "/run/builder-status"
 STAGING = "/.airlock-staging"
 XATTR = "SCHILY.xattr."
-BUNDLE = "/dev/.airlock-ca.crt"
+# A sandbox has the host's authorities at the same paths, and takes its bundle from the first of these.
+BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem")
+HOST_AUTHORITIES = "/usr/local/share/ca-certificates/airlock*.crt"
+CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----\r?\n?")
+NO_BUNDLE = "# The image has no bundle.\n"
 MS_RDONLY, MS_REMOUNT, MS_NOATIME = 1, 32, 1024
+EXT4_BG_BLOCK_UNINIT = 2
 libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -70,7 +76,7 @@ def enter() -> None:
 def read(path: str) -> str:
     if not os.path.isfile(path):
         return ""
-    with open(path, errors="surrogateescape") as file:
+    with open(path, errors="surrogateescape", newline="") as file:
         return file.read()
 
 
@@ -389,6 +395,40 @@ def lent(files: dict[str, str]) -> Iterator[None]:
             write(path, text)
 
 
+@contextmanager
+def lent_authorities(host_files: dict[str, str], public_bundle: str) -> Iterator[None]:
+    """The host's authorities are taken out again, also from a bundle that the command has changed."""
+    bundle = os.path.realpath(BUNDLES[0])
+    authorities = "".join(host_files.values())
+    before = {path: read(path) if os.path.isfile(path) else None for path in (bundle, *host_files)}
+    new_directories = {each for path in before for each in parents(path) if not os.path.lexists(each)}
+    own = next(filter(None, map(read, BUNDLES)), "")
+    addition = authorities if own else NO_BUNDLE + public_bundle
+    files = {**host_files, bundle: own + ("\n" if own and not own.endswith("\n") else "") + addition}
+    for path, text in files.items():
+        write(path, text)
+    yield
+    for path, original in before.items():
+        text = read(path)
+        if text == files[path] and original is None:
+            os.unlink(path)
+        elif text == files[path]:
+            write(path, original or "")
+        elif path == bundle and text:
+            # update-ca-certificates writes it anew, and takes the host's files in.
+            for part in [addition] if addition in text else CERTIFICATE.findall(authorities):
+                text = text.replace(part, "", 1)
+            write(path, text)
+    for directory in sorted(new_directories, reverse=True):
+        with suppress(OSError):
+            os.rmdir(directory)
+
+
+def parents(path: str) -> Iterator[str]:
+    while (path := os.path.dirname(path)) != "/":
+        yield path
+
+
 def with_apt_mirrors(mirrors: dict[str, str]) -> dict[str, str]:
     def replace(match: re.Match[str]) -> str:
         return mirrors.get("apt-security" if match[1] else "apt", match[0])
@@ -424,14 +464,17 @@ def execute(order: Order) -> None:
 
 
 def run(order: Order) -> None:
-    shutil.copy("/etc/ssl/certs/ca-certificates.crt", BUNDLE)
-    write("/dev/.airlock-apt.conf", f'Acquire::https::CAInfo "{BUNDLE}";\n')
+    authorities = {path: read(path) for path in sorted(glob.glob(HOST_AUTHORITIES))}
+    public_bundle = read(BUNDLES[0])
     resolver = read("/etc/resolv.conf")
     enter()
     furnish()
     # As its PID 1, so that whatever it leaves running ends with it.
     os.unshare(os.CLONE_NEWPID)
-    with lent({"/etc/resolv.conf": resolver, **with_apt_mirrors(order["mirrors"])}):
+    with (
+        lent({"/etc/resolv.conf": resolver, **with_apt_mirrors(order["mirrors"])}),
+        lent_authorities(authorities, public_bundle),
+    ):
         status = in_child(lambda: execute(order))
     os._exit(status)
 
@@ -448,6 +491,32 @@ def finish(order: Order) -> None:
         write("/etc/profile.d/00-airlock-path.sh", "PATH=${airlock_path:-$PATH}\nunset airlock_path\n")
 
 
+# Free space
+
+
+def free_extents(disk: int) -> Iterator[tuple[int, int]]:
+    """By ext4's block bitmaps. The kernel's own map counts blocks that it has only set aside as in use."""
+    superblock = os.pread(disk, 1024, 1024)
+    blocks, first_block, log_size, per_group = struct.unpack_from("<4xI12xII4xI", superblock)
+    block_size = 1024 << log_size
+    descriptor_size = struct.unpack_from("<H", superblock, 0xFE)[0] or 32
+    starts = range(first_block, blocks, per_group)
+    descriptors = os.pread(disk, len(starts) * descriptor_size, (first_block + 1) * block_size)
+    for group, start in enumerate(starts):
+        bitmap_block, flags = struct.unpack_from("<I14xH", descriptors, group * descriptor_size)
+        if flags & EXT4_BG_BLOCK_UNINIT:
+            continue
+        bitmap = int.from_bytes(os.pread(disk, per_group // 8, bitmap_block * block_size), "little")
+        for free in re.finditer("0+", f"{bitmap:0{per_group}b}"[::-1][: blocks - start]):
+            yield (start + free.start()) * block_size, len(free[0]) * block_size
+
+
+def list_free(_order: Order) -> None:
+    """Writes a line for each extent: its offset and its length, in bytes."""
+    disk = os.open("/dev/work", os.O_RDONLY)
+    print("".join(f"{offset} {length}\n" for offset, length in free_extents(disk)), end="", flush=True)
+
+
 ORDERS = {
     "layer": apply_layer,
     "copy": copy,
@@ -456,6 +525,7 @@ ORDERS = {
     "user": add_user,
     "workdir": make_workdir,
     "finish": finish,
+    "free": list_free,
 }
 
 

@@ -12,18 +12,12 @@ namespace {
 constexpr const char* kAwaitBuilder = "until [ -p /run/builder-order ]; do sleep 0.1; done";
 constexpr const char* kGiveOrder =
     "exec 3<&0 4>&1 5>&2; echo $$ >/run/builder-order && read -r status </run/builder-status && exit $status";
-// builder.py puts them there, which is in no layer.
-constexpr const char* kBundle = "/dev/.airlock-ca.crt";
-constexpr const char* kAptSettings = "/dev/.airlock-apt.conf";
 constexpr Duration kStepLimit = 3h;
 
-// What a step has of this host. It is no part of a cache key, nor of the template.
+// What a step has of this host. It is no part of a cache key, nor of the template. A step may record it, so
+// each value holds in a sandbox too.
 Variables host_environment(const node::GuestSetup& setup) {
   Variables env = setup.environment();
-  for (auto& [name, value] : env) {
-    if (value.ends_with(".crt")) value = kBundle;
-  }
-  env["APT_CONFIG"] = kAptSettings;
   if (const auto pip = setup.mirrors.find("pip"); pip != setup.mirrors.end()) {
     env["PIP_INDEX_URL"] = pip->second;
     if (pip->second.starts_with("http://")) env["PIP_TRUSTED_HOST"] = split(pip->second, '/').at(2);
@@ -35,6 +29,23 @@ const char* compression_of(const Fd& file) {
   std::string magic(std::min<std::uint64_t>(size_of(file), 4), '\0');
   read_at(file, magic, 0);
   return magic.starts_with("\x1f\x8b") ? "gzip" : magic == "\x28\xb5\x2f\xfd" ? "zstd" : "none";
+}
+
+// Each line is an offset and a length. A guest that lies spoils only its own template.
+void punch_holes(const Fd& disk, std::string_view list) {
+  const std::uint64_t size = size_of(disk);
+  for (std::uint64_t previous_end = 0; !list.empty();) {
+    const auto [line, rest] = split_once(list, '\n');
+    list = rest;
+    const auto offset = parse_number<std::uint64_t>(split_once(line, ' ').first).value_or(size);
+    const auto length = parse_number<std::uint64_t>(split_once(line, ' ').second).value_or(0);
+    if (offset < previous_end || offset >= size || length == 0 || length > size - offset)
+      throw node::unexpected_frame();
+    check(::fallocate(disk.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
+                      static_cast<off_t>(length)),
+          "erase the free space of a template's disk");
+    previous_end = offset + length;
+  }
 }
 
 }  // namespace
@@ -101,6 +112,20 @@ Task<> BuilderVm::carry_out(json::object order, std::optional<fs::path> input) {
     co_await async::forever();
   };
   co_await async::within(kStepLimit, "the step", async::race(relay(), feed_and_wait()));
+}
+
+Task<> BuilderVm::discard_free_space(fs::path disk) {
+  // Every other block, with a line for each.
+  constexpr size_t kMaxListBytes = 128 * kMiB;
+  std::string list;
+  const auto read_list = [&]() -> Task<> {
+    co_await begin({{"do", "free"}});
+    for (std::string_view piece; !(piece = co_await read()).empty(); list += piece) {
+      if (list.size() > kMaxListBytes) throw node::unexpected_frame();
+    }
+  };
+  co_await async::within(kStepLimit, "listing the disk's free space", read_list());
+  co_await async::offload([&] { punch_holes(Fd::open(disk, O_WRONLY | O_NOFOLLOW), list); });
 }
 
 }  // namespace airlock::build

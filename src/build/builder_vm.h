@@ -17,6 +17,9 @@ class BuilderVm {
   // What it prints goes to the log. Once it has succeeded, the VM's disk is whole.
   Task<> carry_out(json::object order, std::optional<fs::path> input);
 
+  // Erases what deleted files have left in `disk`, the VM's own. Not every VMM passes a guest's discards on.
+  Task<> discard_free_space(fs::path disk);
+
   // For an order that writes an archive: begin, and then read until a piece is empty.
   Task<> begin(json::object order, bool has_input = false);
   Task<std::string_view> read();

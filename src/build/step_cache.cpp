@@ -9,7 +9,10 @@ namespace airlock::build {
 Digest new_disk_id() { return digest_of(random_bytes(32)); }
 
 std::string StepCache::key(const TenantId& tenant, const std::optional<Digest>& parent, const Order& order) {
-  json::array parts = {tenant.str(), parent ? parent->str() : "", order.text, order.layer, order.upload};
+  // Raise it when an order comes to give another disk.
+  constexpr int kBuilderVersion = 2;
+  json::array parts = {kBuilderVersion, tenant.str(), parent ? parent->str() : "",
+                       order.text,      order.layer,  order.upload};
   if (order.extract)
     parts.insert(parts.end(), {order.extract->disk.str(), json::value_from(order.extract->sources)});
   return digest_of(serialize(parts)).str();

@@ -146,6 +146,7 @@ class Workshop::Job {
             co_await builder.carry_out(orders[i].text, input ? std::optional(input->path) : std::nullopt);
             const bool last = i + 1 == orders.size();
             const bool keep = last || orders[i].keep;
+            if (keep) co_await builder.discard_free_space(disk);
             // A result that is not stored gets the same id in each build, so that none strands another's
             // steps.
             const Digest id = result.emplace(cache.hold(keep ? new_disk_id() : digest_of(key))).id;

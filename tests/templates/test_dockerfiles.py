@@ -1,6 +1,7 @@
 """Templates from Dockerfiles, and the cache of their steps."""
 
 import gzip
+import mmap
 import os
 import re
 import time
@@ -129,6 +130,31 @@ def test_steps_reach_only_what_the_build_is_allowed(cli, internet, context):
     assert internet.paths() == ["/file"]
     # Neither the CA nor the name server of the host that built it is on its disk.
     assert cli.shell("fetching", "cat ~/got; grep -c nameserver /etc/resolv.conf") == "fetched1\n"
+
+
+def test_what_a_step_records_holds_in_a_sandbox_and_the_ca_stays_out_of_the_disk(
+    cli, internet, context, tmp_path
+):
+    internet.pages["/file"] = lambda _: Response(b"fetched")
+    # A rule with a method has the gateway end TLS, with its own CA.
+    allowed = "--allow", "GET api.example.test"
+    fetch = "curl -fsS https://api.example.test/file"
+    text = f"""FROM base
+USER root
+RUN export -p > /etc/profile.d/saved.sh && {fetch}
+RUN b=$SSL_CERT_FILE; (echo '# regenerated'; cat $b) > $b.new && mv $b.new $b && {fetch}
+"""
+    cli.build("recorded", *context(text), *allowed)
+    script = f"{fetch}; head -1 $SSL_CERT_FILE; sed '/END/q' $NODE_EXTRA_CA_CERTS | tail -3 | head -1"
+    script += r"""; ls -d $(grep -o "'/[^':]*'" /etc/profile.d/saved.sh | tr -d "'") >&2"""
+    printed = cli("run", "--template", "recorded", *allowed, "--", "bash", "-lec", script).stdout
+    fetched, certificate = printed.splitlines()
+    assert fetched == "fetched# regenerated"
+    cli("template", "export", "recorded", tmp_path / "export")
+    with (tmp_path / "export").open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as export:
+        assert export.find(b"# regenerated") >= 0
+        assert export.find(certificate.encode()) < 0
+    (tmp_path / "export").unlink()
 
 
 def test_identical_builds_share_one_run_and_a_name_waits_until_it_is_ready(

@@ -39,6 +39,18 @@ def test_an_export_runs_on_a_host_with_no_internet_and_damage_is_refused(cli, bu
         )
 
 
+def test_what_a_step_deleted_is_not_in_the_export(cli, busybox, context, tmp_path):
+    secret, kept = os.urandom(16).hex(), os.urandom(16).hex()
+    # Each step turns discard off, so that QEMU gets none, as Firecracker never does.
+    run = "RUN mount -o remount,nodiscard / && "
+    text = f"FROM {busybox}\nCOPY secret kept /\n{run}cp secret copy && sync && rm copy\n{run}rm secret\n"
+    cli.build("erased", *context(text, {"secret": secret * 9999, "kept": kept * 9999}))
+    cli("template", "export", "erased", tmp_path / "export")
+    export = (tmp_path / "export").read_bytes()
+    assert (kept.encode() in export, secret.encode() in export) == (True, False)
+    assert cli.shell("erased", "cat /kept") == kept * 9999
+
+
 def test_prune_frees_the_caches_and_no_template(cli, server, busybox, context):
     cli.build("stays", *context(f"FROM {busybox}\nRUN echo {os.urandom(8).hex()}\nRUN echo here > /file\n"))
     assert server.holds_no_vm()
