@@ -35,12 +35,14 @@ class EnvParser {
   Variables parse() {
     Variables variables;
     while (!rest_.empty()) {
-      const std::string_view before(text_.data(), text_.size() - rest_.size());
+      current_line_ = rest_.data();
       try {
         read_assignment(variables);
       } catch (const Error& error) {
-        throw Error(error.fault(),
-                    fmt::format("line {}: {}", std::ranges::count(before, '\n') + 1, error.what()));
+        throw Error(
+            error.fault(),
+            fmt::format("line {}: {}", std::count(std::as_const(text_).data(), current_line_, '\n') + 1,
+                        error.what()));
       }
     }
     return variables;
@@ -110,6 +112,10 @@ class EnvParser {
       if (escape != std::string_view::npos) ++at;
     }
     if (at == rest_.size()) refuse("the quote is never closed");
+    for (const std::string_view line : split(rest_.substr(0, at), '\n')) {
+      current_line_ = line.data();
+      require_text(line);
+    }
     rest_.remove_prefix(at + 1);
     if (const std::string_view after = trim(take_line()); !after.empty() && !after.starts_with('#'))
       refuse("only a comment may follow the closing quote");
@@ -118,6 +124,8 @@ class EnvParser {
 
   std::string text_;
   std::string_view rest_;
+  // A place in the line that an error names.
+  const char* current_line_ = nullptr;
 };
 
 }  // namespace

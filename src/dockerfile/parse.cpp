@@ -79,10 +79,10 @@ std::vector<std::string_view> lines_of(std::string_view text) {
     std::string_view& line = lines[i];
     if (line.ends_with('\r')) line.remove_suffix(1);
     const bool comment = line.starts_with('#');
-    if (line.find('\0') != std::string_view::npos || (!comment && valid_utf8(line) != line))
-      throw not_utf8(i + 1);
+    if (line.find('\0') != std::string_view::npos) throw not_utf8(i + 1);
     if (line.find('\r') != std::string_view::npos)
       throw error_at(i + 1, "this has a carriage return with no line feed; save the file with LF or CRLF");
+    if (!comment && valid_utf8(line) != line) throw not_utf8(i + 1);
   }
   return lines;
 }

@@ -75,9 +75,14 @@ json::object parse_toml(std::string_view text, const std::string& file_name,
   const auto refusal = [&](std::uint32_t line, std::string_view why) {
     return Error(Fault::invalid_argument, fmt::format("{}, line {}: {}", file_name, line, printable(why)));
   };
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF") ||
-      text.find('\0') != std::string_view::npos) {
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
     throw refusal(1, "the file looks like UTF-16; save it as UTF-8");
+  // The parser decodes a block ahead of its position, and would name an earlier line.
+  for (std::uint32_t number = 1; const std::string_view line : split(text, '\n')) {
+    if (line.find('\0') != std::string_view::npos)
+      throw refusal(number, "this has a NUL byte, as UTF-16 does; save the file as UTF-8");
+    if (valid_utf8(line) != line) throw refusal(number, "this is not UTF-8; save the file as that");
+    ++number;
   }
   Lines lines;
   try {

@@ -47,6 +47,22 @@ def test_a_file_reads_the_same_however_it_was_saved(sh):
 
 
 @pytest.mark.parametrize(
+    ("command", "content"),
+    [
+        ("create --env-file", b'KEY="one\ntwo\ncaf\xe9\n"\n'),
+        ("create --policy", b"allow = [\n'a.test',\n'caf\xe9']\n"),
+        ("create --policy", b"#\n#\n# caf\xe9\n"),
+        ("create --policy", b"#\n#\n\0\n"),
+        ("serve --data-dir data --config", b"pool = 1\r\n\r\n# caf\xe9\r\n"),
+        ("template build app --file", b"FROM base\nRUN echo \\\n caf\xe9\n"),
+    ],
+)
+def test_a_byte_that_is_not_utf8_is_blamed_on_its_own_line(sh, command, content):
+    sh.write("file", content)
+    assert "line 3: " in sh.fails(f"airlock {command} file", 1, "UTF-8").stderr
+
+
+@pytest.mark.parametrize(
     ("line", "cause"),
     [
         (b"KEY: hunter2", "NAME=VALUE"),
