@@ -36,7 +36,7 @@ test_code_packages() { echo libgtest-dev libgmock-dev librapidcheck-dev libclang
 
 test_packages() {
   test_code_packages
-  echo llvm-19 git openssl curl iproute2 procps jq
+  echo llvm-19 git git-lfs openssl curl iproute2 procps jq
   # For images, and a registry to push them to.
   echo busybox-static docker-registry skopeo
   # For a browser, and its store of authorities.

@@ -67,9 +67,15 @@ struct CopyOptions {
   std::string source;
   std::string destination;
   std::string user;
+  Arguments included;
 };
 int copy_files(const Whereabouts& server, const CopyOptions& options);
-int diff(const Whereabouts& server, const std::string& sandbox);
+
+struct DiffOptions {
+  std::string sandbox;
+  Arguments included;
+};
+int diff(const Whereabouts& server, const DiffOptions& options);
 
 struct ForwardOptions {
   std::string sandbox;

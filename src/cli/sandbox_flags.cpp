@@ -108,19 +108,23 @@ void add_viewing_commands(CommandLine& line) {
 void add_carrying_commands(CommandLine& line) {
   auto& copy = line.keep<CopyOptions>();
   auto& forward = line.keep<ForwardOptions>();
-  auto& id = line.keep<std::string>();
+  auto& changes = line.keep<DiffOptions>();
+  constexpr const char* kIncludeHelp =
+      "Files to take though git, an editor, an agent or a shell would run them";
   CLI::App& cp = line.add_client(line.root(), "cp", "Copy a file or a directory into or out of a sandbox",
                                  [&](const Whereabouts& server) { return copy_files(server, copy); });
   cp.add_option("SOURCE", copy.source, "PATH or ID:PATH. With /. at its end, what is in it")->required();
   cp.add_option("DESTINATION", copy.destination, "Likewise. If it is a directory, the copy goes into it")
       ->required();
   cp.add_option("-u,--user", copy.user, "Who reads or writes in the sandbox, if not the template's user");
+  add_list(cp, "--include", "PATTERN", copy.included, kIncludeHelp);
   add_examples(cp, {"cp data.csv dev:", "cp dev:/var/log ./logs", "cp site/. dev:/srv/www --user root"});
 
   CLI::App& diffing =
       line.add_client(line.root(), "diff", "Print what changed in a sandbox's workspace, as a patch",
-                      [&](const Whereabouts& server) { return diff(server, id); });
-  add_id(diffing, id);
+                      [&](const Whereabouts& server) { return diff(server, changes); });
+  add_id(diffing, changes.sandbox);
+  add_list(diffing, "--include", "PATTERN", changes.included, kIncludeHelp);
   add_examples(diffing, {"diff agent | git apply --stat", "diff agent | git apply"});
 
   CLI::App& forwarding =

@@ -123,6 +123,25 @@ def test_nothing_that_a_guest_sends_is_written_outside_the_target(sh):
     assert sh("cd target; ls -A; cat fine") == "alias\nfine\nold\nshared\nway\nx"
 
 
+def test_what_would_run_by_itself_comes_out_only_if_it_is_included(sh):
+    script = "mkdir -p out/.vscode out/.claude/worktrees/w; cd out; ln -s cfg .config"
+    script += (
+        "; touch .vscode/tasks.json .vscode/settings.json .claude/settings.json .MCP.json .envrc env.sh fine"
+    )
+    sh(f"airlock exec dev sh -c '{script}'; mkdir work; ln -s env.sh work/.autoenv")
+    result = sh.fails("airlock cp dev:out/. work", 3, "--include")
+    assert sh("ls -A work").split() == [".autoenv", "fine"]
+    for name in (".vscode", ".claude", ".MCP.json", ".envrc", "env.sh", ".config"):
+        assert f"left out '{name}'" in result.stderr
+    sh.fails("airlock cp dev:out/fine work/.envrc", 3, "left out '.envrc'")
+    sh.fails("airlock cp dev:out/. work --include .vscode/tasks.json", 3, "left out '.vscode/settings.json'")
+    assert sh("cd work; find . -type f | sort").split() == ["./.vscode/tasks.json", "./fine"]
+    sh.fails("airlock cp dev:.bashrc work; airlock cp dev:.bashrc ~", 3, "left out '.bashrc'")
+    assert sh("find . -name .bashrc") == "./work/.bashrc\n"
+    sh("airlock cp dev:out/fine work/.claude/worktrees/w")
+    sh.fails("airlock cp dev:out/fine work/.git --include '*'", 3, "git's own")
+
+
 def test_nothing_that_a_guest_sends_becomes_a_git_hook(sh):
     sh("""mkdir work; cd work; git init -q --bare bare; git init -q repo; cd repo; mkdir scripts
           git config core.hooksPath tools/hooks; git config include.path ../shared.config

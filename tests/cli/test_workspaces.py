@@ -71,6 +71,38 @@ def test_a_workspace_has_the_uncommitted_work_and_neither_ignored_files_nor_cred
     assert sh("airlock exec -u root -w src agent pwd; airlock diff agent") == "/home/user/workspace/src\n"
 
 
+def test_what_is_not_committed_is_judged_by_its_content_too(sh):
+    token = "ghp_" + "forbidden1" * 4
+    key = "-----BEGIN OPENSSH " + "PRIVATE KEY-----\n" + "forbidden1" * 7 + "\n"
+    credentials = {
+        **dict.fromkeys(
+            [".env-prod", "id_ed25519_work", ".vault-token", "terraform.tfstate.backup"], b"forbidden"
+        ),
+        "deploy": key.encode(),
+        "staged.py": f"TOKEN = '{token}'".encode(),
+        "notes.txt": f"token: {token}\r\n".encode("utf-16"),
+        "long.log.txt": b"." * (2**20 - 10) + token.encode(),
+        ".env.sample": b"DATABASE=postgres://app:forbidden@db.corp.test/app",
+        "src/" + "n" * 250: token.encode(),
+        "src/" + "m" * 250: token.encode(),
+    }
+    fixture = "ghp_" + "committed1" * 4
+    sh(REPOSITORY + f"echo {fixture} | tee fixture secrets.json; git add .; git commit -qm fixtures")
+    for name, content in credentials.items():
+        sh.write("repo/" + name, content)
+    sh(f"""cd repo; git add staged.py; echo edited >> fixture; echo public > id_ed25519_work.pub
+           git update-index --skip-worktree src/text; echo {token} >> src/text; echo {fixture} > wanted""")
+    listed = sh.attempt("airlock create --name agent --workspace repo --include wanted").stderr
+    assert f": {', '.join(sorted(credentials))}\n" in listed
+    assert listed.endswith(": src/text\n")
+    script = "git status --short; grep -rl forbidden ~ || true; cat src/text"
+    assert in_guest(sh, script) == " M fixture\n?? id_ed25519_work.pub\n?? wanted\none\ntwo\n"
+
+    in_guest(sh, "echo its own | tee .env-prod new")
+    sh.fails("airlock diff agent > patch", 3, "left out '.env-prod'")
+    assert sh("cd repo; git apply ../patch; cat new .env-prod") == "its own\nforbidden"
+
+
 def test_a_history_that_holds_a_credential_stays_behind(sh):
     sh(
         REPOSITORY
@@ -107,6 +139,99 @@ def test_the_diff_makes_the_repository_what_the_workspace_has_become(sh):
     in_guest(sh, "rm -rf .git")
     sh("airlock diff agent | cmp - patch")
     assert "a/link" in sh("airlock diff $(airlock fork agent)")
+
+
+def test_all_that_the_agent_committed_is_in_the_patch_or_is_named(sh):
+    sh(REPOSITORY + "airlock create --name agent --workspace .")
+    in_guest(
+        sh,
+        """mkdir build; echo kept | tee build/forced staged.log build/gone build/ignored
+        git add -f build/forced build/gone; git commit -qm forced; git add -f staged.log; rm build/gone
+        git branch merged; git tag release; git commit -q --amend -m amended
+        git branch -qf merged; git tag -f release
+        mv src elsewhere; ln -s elsewhere src""",
+    )
+    sh("airlock diff agent > patch; cd repo; git apply ../patch")
+    assert sh("cd repo; grep -rl kept . | sort; readlink src").split() == [
+        "./build/forced",
+        "./staged.log",
+        "elsewhere",
+    ]
+
+    detached = in_guest(
+        sh,
+        """git add -A; git commit -qm all
+        git checkout -qb side; echo work > side; git add side; git commit -qm side; git checkout -q trunk
+        git checkout -q --detach; git commit -q --allow-empty -m loose; git rev-parse HEAD
+        git checkout -q trunk
+        echo more >> tool; git stash -q""",
+    ).strip()
+    result = sh.fails("airlock diff agent", 3, "merge it")
+    assert [line.split("'")[1] for line in result.stderr.splitlines()] == [
+        "refs/heads/side",
+        detached,
+        "stash@{0}",
+    ]
+    in_guest(sh, f"git merge -q side {detached}; git stash pop -q")
+    assert "+work" in sh("airlock diff agent")
+
+
+CONVERTED = r"""
+git lfs install --local --skip-repo
+git config filter.rot.clean 'tr a-z n-za-m'; git config filter.rot.smudge 'tr a-z n-za-m'
+git config filter.rot.required true; git config core.safecrlf true; git config diff.noprefix true
+printf '%s\n' '* text=auto' '*.bin filter=lfs diff=lfs merge=lfs -text' '*.id ident' '*.bat eol=crlf -diff' \
+  '*.ps1 text working-tree-encoding=UTF-16LE eol=lf' > .gitattributes
+echo '*.rot filter=rot' > .git/info/attributes
+for name in changed doomed reverted; do head -c 3000 /dev/urandom > $name.bin; echo $name > $name.rot; done
+printf '$Id$\none\n' > source.id; printf 'one\r\n' > run.bat; echo one | iconv -t UTF-16LE > script.ps1
+git add .; git commit -qm converted; rm source.id; git checkout -q source.id; echo uncommitted >> changed.bin
+"""
+
+
+def test_a_patch_applies_whatever_filters_and_attributes_the_repository_has(sh):
+    sh(REPOSITORY + CONVERTED + "airlock create --name agent --workspace .")
+    assert sh("airlock diff agent") == ""
+    in_guest(sh, "find . -name .git -prune -o -type f -exec touch {} +")
+    assert sh("airlock diff agent") == ""
+    in_guest(
+        sh,
+        r"""head -c 100 /dev/urandom | tee -a changed.bin > 'néw file.bin'; rm doomed.*; chmod +x changed.rot
+        echo two | tee -a changed.rot new.rot; printf 'two\r\n' | tee -a run.bat crlf
+        echo two | iconv -t UTF-16LE >> script.ps1; sed -i s/one/two/ source.id""",
+    )
+    # Git writes the new hash into source.id.
+    fingerprint = FINGERPRINT + " | grep -v source.id; tail -1 source.id"
+    wanted = in_guest(sh, fingerprint)
+    in_guest(sh, "git checkout -q reverted.bin reverted.rot")
+    objects = sh("find repo/.git/objects -type f")
+    sh("airlock diff agent > patch")
+    assert sh("find repo/.git/objects -type f") == objects
+    assert sh("cd repo; git apply ../patch; " + fingerprint) == wanted
+
+
+def test_a_diff_plants_nothing_that_an_editor_an_agent_or_a_shell_runs(sh):
+    sh(REPOSITORY + "ln -s tool .envrc; airlock create --name agent --workspace .")
+    planted = [
+        ".claude/settings.json",
+        ".mcp.json",
+        ".vscode/tasks.json",
+        "src/.envrc",
+        "a.code-workspace",
+        "tool",
+    ]
+    in_guest(
+        sh, f"mkdir .claude .vscode; echo planted | tee {' '.join(planted)} CLAUDE.md; ln -s src .github"
+    )
+    result = sh.fails("airlock diff agent > patch", 3, "--include")
+    assert sorted(line.split("'")[1] for line in result.stderr.splitlines()) == sorted([*planted, ".github"])
+    assert sh("cd repo; git apply --numstat ../patch | cut -f3") == "CLAUDE.md\n"
+    sh.fails("airlock diff agent --include .vscode --include tool > patch", 3, "left out '.mcp.json'")
+    assert sh("cd repo; git apply --numstat ../patch | cut -f3").split() == [
+        ".vscode/tasks.json",
+        "CLAUDE.md",
+        "tool",
+    ]
 
 
 def test_a_diff_plants_no_hook(sh):

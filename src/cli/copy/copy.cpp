@@ -98,7 +98,8 @@ int copy_in(Client& client, GuestFiles guest, const Place& source, const Place& 
   return left_out.report() ? kLeftSomeOut : 0;
 }
 
-int copy_out(Client& client, GuestFiles guest, const Place& source, const Place& destination) {
+int copy_out(Client& client, GuestFiles guest, const Place& source, const Place& destination,
+             const Arguments& included) {
   const json::value entry = guest.stat(source.path);
   const std::string type = cell(entry, "type");
   if (type == "other")
@@ -112,7 +113,7 @@ int copy_out(Client& client, GuestFiles guest, const Place& source, const Place&
   if (!fs::is_directory(aim.directory))
     throw Error(Fault::not_found, "there is no directory " + in_quotes(aim.directory.native()));
 
-  Landing landing(aim.directory);
+  Landing landing(aim.directory, included);
   const Landing::Item item{
       aim.name, parse_number<mode_t>(cell(entry, "mode"), 8).value_or(0600),
       std::chrono::system_clock::to_time_t(parse_rfc3339(cell(entry, "modified_at")).value_or(now()))};
@@ -152,9 +153,13 @@ int copy_files(const Whereabouts& server, const CopyOptions& options) {
   const Place destination = Place::parse(options.destination);
   if (source.sandbox.empty() == destination.sandbox.empty())
     throw Error(Fault::invalid_argument, "just one of the two has to be in a sandbox, written as ID:PATH");
+  if (source.sandbox.empty() && !options.included.empty())
+    throw Error(Fault::invalid_argument,
+                "--include is for a copy out of a sandbox; a copy into one takes every file");
   Client client = find_server(server);
-  return (source.sandbox.empty() ? copy_in : copy_out)(
-      client, GuestFiles(client, source.sandbox + destination.sandbox, options.user), source, destination);
+  const GuestFiles guest(client, source.sandbox + destination.sandbox, options.user);
+  return source.sandbox.empty() ? copy_in(client, guest, source, destination)
+                                : copy_out(client, guest, source, destination, options.included);
 }
 
 }  // namespace airlock::cli

@@ -20,8 +20,10 @@ void set_mode_and_time(int fd, const Landing::Item& item) {
 
 }  // namespace
 
-Landing::Landing(const fs::path& directory)
-    : root_(fs::canonical(directory)), root_fd_(Fd::open(root_, O_RDONLY | O_DIRECTORY)) {
+Landing::Landing(const fs::path& directory, std::vector<std::string> included)
+    : root_(fs::canonical(directory)),
+      root_fd_(Fd::open(root_, O_RDONLY | O_DIRECTORY)),
+      guard_(std::move(included)) {
   for (const fs::path& source : hook_sources(root_)) guard_.protect(source);
 }
 
@@ -71,8 +73,9 @@ void Landing::add_directory(const Item& item) {
 }
 
 // By renaming, which replaces a link rather than writing through it.
-bool Landing::put_in_place(const fs::path& path, const std::function<void(int, const char*)>& make) {
-  const auto parent = admit(path, HookGuard::Kind::other);
+bool Landing::put_in_place(const fs::path& path, HookGuard::Kind kind,
+                           const std::function<void(int, const char*)>& make) {
+  const auto parent = admit(path, kind);
   if (!parent) return false;
   const int directory = parent->get();
   const std::string draft = ".airlock-" + random_id_text();
@@ -92,11 +95,11 @@ void Landing::add_file(const Item& item, const std::function<void(int fd)>& writ
     write(file.get());
     set_mode_and_time(file.get(), item);
   };
-  if (put_in_place(item.path, make)) files_.insert(item.path);
+  if (put_in_place(item.path, HookGuard::Kind::file, make)) files_.insert(item.path);
 }
 
 void Landing::add_symbolic_link(const Item& item, const std::string& target) {
-  put_in_place(item.path, [&](int directory, const char* name) {
+  put_in_place(item.path, HookGuard::Kind::link, [&](int directory, const char* name) {
     check(::symlinkat(target.c_str(), directory, name), "make the link " + in_quotes(item.path.native()));
   });
 }
@@ -105,7 +108,7 @@ void Landing::add_hard_link(const Item& item, const fs::path& other) {
   const auto source = files_.contains(other) ? open_directory(other.parent_path()) : std::nullopt;
   if (!source) return left_out.add(item.path, "it is a hard link to something that was not copied");
   const int from = source->get();
-  put_in_place(item.path, [&](int directory, const char* name) {
+  put_in_place(item.path, HookGuard::Kind::file, [&](int directory, const char* name) {
     check(::linkat(from, other.filename().c_str(), directory, name, 0),
           "make the link " + in_quotes(item.path.native()));
   });

@@ -1,6 +1,6 @@
 // A directory of this machine that takes files from a sandbox. Whatever their names and links, nothing is
-// written outside it, through a link, or where git would run it. A file appears whole or not at all. This
-// blocks.
+// written outside it, through a link, or where git, an editor, an agent or a shell would run it. A file
+// appears whole or not at all. This blocks.
 #pragma once
 
 #include <functional>
@@ -18,7 +18,8 @@ class Landing {
     std::time_t modified = 0;
   };
 
-  explicit Landing(const fs::path& directory);
+  // `included` is as for HookGuard.
+  Landing(const fs::path& directory, std::vector<std::string> included);
 
   void add_directory(const Item& item);
   void add_file(const Item& item, const std::function<void(int fd)>& write);
@@ -36,7 +37,8 @@ class Landing {
   std::optional<Fd> open_directory(const fs::path& path);
   void learn_about(const fs::path& directory);
   // `make` makes it under another name, in the directory that it is given.
-  bool put_in_place(const fs::path& path, const std::function<void(int directory, const char* name)>& make);
+  bool put_in_place(const fs::path& path, HookGuard::Kind kind,
+                    const std::function<void(int directory, const char* name)>& make);
 
   fs::path root_;
   Fd root_fd_;

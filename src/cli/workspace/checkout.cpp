@@ -1,60 +1,18 @@
 #include "cli/workspace/checkout.h"
 
 #include <fmt/format.h>
-#include <fnmatch.h>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/text.h"
-#include "cli/workspace/git.h"
+#include "cli/workspace/credential_files.h"
 #include "cli/workspace/hooks.h"
+#include "cli/workspace/patterns.h"
 
 namespace airlock::cli {
 namespace {
 
 constexpr const char* kHistoryDepth = "--depth=200";
-
-// A pattern fits a path's end, or that of one of its directories.
-bool fits_pattern(std::string_view pattern, const std::string& path, int flags) {
-  if (pattern.ends_with('/')) pattern.remove_suffix(1);
-  for (size_t start = 0;; start = path.find('/', start) + 1) {
-    if (::fnmatch(std::string(pattern).c_str(), &path[start], FNM_PATHNAME | FNM_LEADING_DIR | flags) == 0)
-      return true;
-    if (path.find('/', start) == std::string::npos) return false;
-  }
-}
-
-bool looks_like_a_credential(const std::string& path) {
-  constexpr auto kCredentials = std::to_array<std::string_view>({".env",
-                                                                 ".env.*",
-                                                                 "*.env",
-                                                                 ".envrc",
-                                                                 ".netrc",
-                                                                 ".git-credentials",
-                                                                 ".npmrc",
-                                                                 ".pypirc",
-                                                                 ".pgpass",
-                                                                 ".ssh",
-                                                                 ".gnupg",
-                                                                 ".aws/credentials",
-                                                                 ".docker/config.json",
-                                                                 ".kube/config",
-                                                                 "id_rsa",
-                                                                 "id_dsa",
-                                                                 "id_ecdsa",
-                                                                 "id_ed25519",
-                                                                 "*.pem",
-                                                                 "*.key",
-                                                                 "*.p12",
-                                                                 "*.pfx",
-                                                                 "*.tfstate",
-                                                                 "credentials.json"});
-  constexpr auto kSamples = std::to_array<std::string_view>(
-      {"*.example", "*.sample", "*.template", "*.dist", "example.env", "sample.env"});
-  const std::string name = fs::path(path).filename();
-  return std::ranges::any_of(kCredentials,
-                             [&](auto each) { return fits_pattern(each, path, FNM_CASEFOLD); }) &&
-         std::ranges::none_of(kSamples, [&](auto each) { return fits_pattern(each, name, FNM_CASEFOLD); });
-}
 
 fs::path top_of(const std::string& directory) {
   if (!fs::is_directory(directory))
@@ -74,28 +32,23 @@ fs::path top_of(const std::string& directory) {
   return fs::canonical(top);
 }
 
-std::string some_of(const std::set<std::string>& paths) {
-  return printable(fmt::to_string(fmt::join(paths, ", ")), 400);
+std::string listed_paths(const std::set<std::string>& paths) {
+  return printable(fmt::to_string(fmt::join(paths, ", ")), SIZE_MAX);
 }
 
 }  // namespace
-
-Checkout::Scratch::Scratch() {
-  std::string name = environment_variable("TMPDIR").value_or("/var/tmp") + "/airlock-workspace-XXXXXX";
-  if (::mkdtemp(name.data()) == nullptr) throw os_error("make " + name);
-  path = fs::absolute(name);
-}
-
-Checkout::Scratch::~Scratch() {
-  std::error_code ignored;
-  fs::remove_all(path, ignored);
-}
 
 Checkout::Checkout(WorkspaceFlags flags) : flags_(std::move(flags)), top_(top_of(flags_.directory)) {
   gather("");
   if (!withheld_.empty()) {
     fmt::print(stderr, "airlock: left out what looks like credentials, unless --include names it: {}\n",
-               some_of(withheld_));
+               listed_paths(withheld_));
+  }
+  if (!as_committed_.empty()) {
+    fmt::print(stderr,
+               "airlock: left out the uncommitted changes, which look like credentials, unless --include "
+               "names it: {}\n",
+               listed_paths(as_committed_));
   }
   make_git_directory();
   if (!try_git(top_, {"rev-parse", "--verify", "--quiet", "HEAD"})) return;
@@ -107,9 +60,7 @@ Checkout::Checkout(WorkspaceFlags flags) : flags_(std::move(flags)), top_(top_of
 }
 
 bool Checkout::is_withheld(const std::string& path) const {
-  return looks_like_a_credential(path) && std::ranges::none_of(flags_.included, [&](const std::string& each) {
-           return fits_pattern(each, path, 0);
-         });
+  return has_credential_name(path) && !fits_any(flags_.included, path);
 }
 
 void Checkout::gather(const std::string& below) {
@@ -133,7 +84,7 @@ void Checkout::gather(const std::string& below) {
     } else if (is_withheld(path)) {
       withheld_.insert(path);
     } else if (fs::is_regular_file(status) || fs::is_symlink(status)) {
-      files_.insert(path);
+      add_file(below, path);
       // A bare repository, such as a test's.
       if (place.filename() == "HEAD" && fs::path(path).has_parent_path())
         guarded_.insert(fs::path(path).parent_path());
@@ -141,38 +92,44 @@ void Checkout::gather(const std::string& below) {
   }
 }
 
+void Checkout::add_file(const std::string& below, const std::string& path) {
+  const fs::path place = top_ / path;
+  std::optional<std::string> committed;
+  const auto read_committed = [&] {
+    return committed = try_git(top_ / below, {"cat-file", "blob", "HEAD:" + path.substr(below.size())});
+  };
+  if (fs::is_symlink(place) || fits_any(flags_.included, path) ||
+      !holds_uncommitted_credential(top_, path, read_committed)) {
+    files_[path] = place;
+  } else if (!committed) {
+    withheld_.insert(path);
+  } else if (as_committed_.insert(path).second) {
+    const fs::path copy = files_[path] = scratch_.path() / std::to_string(as_committed_.size());
+    replace_file(copy, *committed, static_cast<mode_t>(fs::status(place).permissions()));
+  }
+}
+
 void Checkout::make_git_directory() {
-  fs::remove_all(git_directory());
-  const std::string branch =
-      without_newline(try_git(top_, {"symbolic-ref", "--quiet", "--short", "HEAD"}).value_or("main"));
-  git(scratch_.path,
-      {"init", "--quiet", "--template=", "--initial-branch=" + branch,
-       "--object-format=" + without_newline(git(top_, {"rev-parse", "--show-object-format"}))});
+  scratch_.initialize(
+      top_, without_newline(try_git(top_, {"symbolic-ref", "--quiet", "--short", "HEAD"}).value_or("main")));
   for (const auto& [key, fallback] : {std::pair{"user.name", "Airlock"}, {"user.email", "airlock@localhost"}})
-    git(scratch_.path,
-        {"config", "--", key, without_newline(try_git(top_, {"config", key}).value_or(fallback))});
+    scratch_.run({"config", "--", key, without_newline(try_git(top_, {"config", key}).value_or(fallback))});
 }
 
 std::optional<std::string> Checkout::add_history() {
-  const auto in_scratch = [&](Arguments arguments) {
-    arguments.insert(arguments.begin(),
-                     {"-c", "core.hooksPath=/dev/null", "-c", "core.logAllRefUpdates=false", "-c",
-                      "core.fsmonitor=false", "-c", "gc.auto=0", "-c", "maintenance.auto=false"});
-    return git(scratch_.path, arguments);
-  };
   try {
-    in_scratch({"-c", "protocol.file.allow=always", "fetch", "--quiet", "--no-tags", "--keep",
-                "--update-shallow", kHistoryDepth, top_, "HEAD"});
-    in_scratch({"update-ref", "HEAD", "FETCH_HEAD"});
-    in_scratch({"read-tree", "HEAD"});
+    scratch_.run({"-c", "protocol.file.allow=always", "fetch", "--quiet", "--no-tags", "--keep",
+                  "--update-shallow", kHistoryDepth, top_, "HEAD"});
+    scratch_.run({"update-ref", "HEAD", "FETCH_HEAD"});
+    scratch_.run({"read-tree", "HEAD"});
     fs::remove(git_directory() / "FETCH_HEAD");
     std::set<std::string> found;
     for (const std::string& path :
-         nul_ended(in_scratch({"log", "-z", "--format=", "--name-only", "--no-renames", "--no-show-signature",
-                               "--root", "--diff-merges=separate"}))) {
+         nul_ended(scratch_.run({"log", "-z", "--format=", "--name-only", "--no-renames",
+                                 "--no-show-signature", "--root", "--diff-merges=separate"}))) {
       if (is_withheld(path)) found.insert(path);
     }
-    return found.empty() ? std::nullopt : std::optional("it holds " + some_of(found));
+    return found.empty() ? std::nullopt : std::optional("it holds " + listed_paths(found));
   } catch (const Error& error) {
     return error.what();
   }

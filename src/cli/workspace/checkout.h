@@ -1,9 +1,10 @@
 // What of a git repository on this machine goes into a sandbox. The repository is only read. This blocks.
 #pragma once
 
+#include <map>
 #include <set>
 
-#include "base/process.h"
+#include "cli/workspace/scratch_repository.h"
 
 namespace airlock::cli {
 
@@ -21,25 +22,18 @@ class Checkout {
   Checkout& operator=(const Checkout&) = delete;
 
   [[nodiscard]] const fs::path& top() const { return top_; }
-  // As they are on disk, below the top, with those of submodules.
-  [[nodiscard]] const std::set<std::string>& files() const { return files_; }
+  // Each path below the top, those of submodules too, with the file that has its content.
+  [[nodiscard]] const std::map<std::string, fs::path>& files() const { return files_; }
   // A new one, with the latest commits of this branch and its user's name. It has no remote, hook or stash.
-  [[nodiscard]] fs::path git_directory() const { return scratch_.path / ".git"; }
+  [[nodiscard]] fs::path git_directory() const { return scratch_.git_directory(); }
   // The repository has commits, and that directory has none of them.
   [[nodiscard]] bool lacks_history() const { return lacks_history_; }
-  // The paths below the top that git takes commands from.
+  // The paths below the top that git or another program takes commands from.
   [[nodiscard]] const std::set<std::string>& guarded() const { return guarded_; }
 
  private:
-  struct Scratch {
-    Scratch();
-    Scratch(const Scratch&) = delete;
-    Scratch& operator=(const Scratch&) = delete;
-    ~Scratch();
-    fs::path path;
-  };
-
   void gather(const std::string& below);
+  void add_file(const std::string& below, const std::string& path);
   [[nodiscard]] bool is_withheld(const std::string& path) const;
   void make_git_directory();
   // Returns why it cannot, if so.
@@ -47,9 +41,11 @@ class Checkout {
 
   WorkspaceFlags flags_;
   fs::path top_;
-  Scratch scratch_;
-  std::set<std::string> files_;
+  ScratchRepository scratch_;
+  std::map<std::string, fs::path> files_;
   std::set<std::string> withheld_;
+  // Those that go in without their uncommitted changes.
+  std::set<std::string> as_committed_;
   std::set<std::string> guarded_;
   bool lacks_history_ = false;
 };

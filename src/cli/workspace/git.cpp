@@ -9,20 +9,22 @@
 
 namespace airlock::cli {
 
-std::string git(const fs::path& directory, const Arguments& arguments) {
+std::string git(const fs::path& directory, const Arguments& arguments, const GitInput& input) {
   // In a hook or an alias, these would lead git to another repository than the one that is named.
   Arguments argv = {require_program("env", "coreutils")};
   for (const char* name :
        {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"})
     argv.insert(argv.end(), {"-u", name});
+  argv.insert(argv.end(), input.variables.begin(), input.variables.end());
   argv.insert(argv.end(), {require_program("git", "git"), "-C", directory});
   argv.insert(argv.end(), arguments.begin(), arguments.end());
 
   Pipe output = Pipe::make();
   const Fd complaints = temporary_file();
-  const Fd nothing = Fd::open("/dev/null", O_RDONLY);
+  const Fd given = temporary_file();
+  write_at(given, input.standard_input, 0);
   const pid_t pid = fork_child([&] {
-    ::dup2(nothing.get(), STDIN_FILENO);
+    ::dup2(given.get(), STDIN_FILENO);
     ::dup2(output.write_end.get(), STDOUT_FILENO);
     ::dup2(complaints.get(), STDERR_FILENO);
     exec_program(argv);

@@ -5,8 +5,14 @@
 
 namespace airlock::cli {
 
+struct GitInput {
+  std::string_view standard_input;
+  // Each is NAME=VALUE.
+  Arguments variables;
+};
+
 // Returns its standard output. Throws, quoting its complaint, unless it succeeds.
-std::string git(const fs::path& directory, const Arguments& arguments);
+std::string git(const fs::path& directory, const Arguments& arguments, const GitInput& input = {});
 // Nothing if it fails, or is not installed.
 std::optional<std::string> try_git(const fs::path& directory, const Arguments& arguments);
 

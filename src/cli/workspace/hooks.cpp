@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "cli/workspace/autorun.h"
 #include "cli/workspace/git.h"
+#include "cli/workspace/patterns.h"
 
 namespace airlock::cli {
 namespace {
 
-constexpr size_t kMaxReportedLines = 20;
+constexpr size_t kMaxReportedLines = 1000;
 
 // As the filesystems of other systems would read it, which a Linux host may have mounted.
 std::string folded(std::string_view name) {
@@ -17,26 +19,35 @@ std::string folded(std::string_view name) {
   return plain.substr(0, plain.find_last_not_of(". ") + 1);
 }
 
-std::optional<std::string> objection_to_name(const fs::path& path, HookGuard::Kind kind) {
-  // Those of husky, pre-commit and lefthook, whose installed hooks run what these say.
-  static const std::set<std::string> kHookNames = {
-      ".githooks", ".husky",         ".pre-commit-config.yaml", ".pre-commit-config.yml",
-      ".lefthook", ".lefthook-local"};
-  std::string parent;
-  for (const fs::path& part : path) {
-    const std::string name = folded(part.native());
+std::string folded_path(const fs::path& path) {
+  fs::path plain;
+  for (const fs::path& part : path) plain /= folded(part.native());
+  return plain;
+}
+
+std::optional<std::string> objection_as_repository(const fs::path& path, HookGuard::Kind kind) {
+  for (const fs::path& name : fs::path(folded_path(path))) {
     if (name == ".git" || name == "git~1") return "it is git's own, with its hooks and settings";
-    if (name == ".gitconfig" || (parent == ".config" && name == "git"))
-      return "git's settings can name commands";
-    const std::string_view stem =
-        split_once(std::string_view(name).substr(name.starts_with('.') ? 1 : 0), '.').first;
-    const bool is_lefthooks =
-        (stem == "lefthook" || stem == "lefthook-local") && part.has_extension() && part == path.filename();
-    if (kHookNames.contains(name) || is_lefthooks) return "it defines git hooks";
-    parent = name;
   }
-  if (kind == HookGuard::Kind::other && path.filename() == "HEAD")
+  if (kind != HookGuard::Kind::directory && path.filename() == "HEAD")
     return "it could make its directory a git repository";
+  return std::nullopt;
+}
+
+std::optional<std::string> objection_to_name(const fs::path& path) {
+  constexpr auto kGitSettings = std::to_array<std::string_view>({".gitconfig", ".config/git"});
+  // Those of husky, pre-commit and lefthook, whose installed hooks run what these say.
+  constexpr auto kHookNames =
+      std::to_array<std::string_view>({".githooks", ".husky", ".pre-commit-config.yaml",
+                                       ".pre-commit-config.yml", ".lefthook", ".lefthook-local"});
+  constexpr auto kLefthookFiles =
+      std::to_array<std::string_view>({"lefthook.*", ".lefthook.*", "lefthook-local.*", ".lefthook-local.*"});
+  const std::string plain = folded_path(path);
+  if (fits_any(kGitSettings, plain)) return "git's settings can name commands";
+  if (fits_any(kHookNames, plain) || fits_any(kLefthookFiles, fs::path(plain).filename()))
+    return "it defines git hooks";
+  if (const auto program = autorun_program(plain))
+    return fmt::format("{} runs what it says, unasked", *program);
   return std::nullopt;
 }
 
@@ -51,6 +62,17 @@ void add_with_links(std::set<fs::path>& paths, const fs::path& path) {
   const bool is_new = !paths.contains((parent / target).lexically_normal());
   if (!parent.empty()) paths.insert(real);
   if (!target.empty() && is_new) add_with_links(paths, parent / target);
+}
+
+// Such as a .envrc that links to a script. The depth reaches .claude/hooks/NAME.
+void add_autorun_links(std::set<fs::path>& paths, const fs::path& top, const fs::path& below, int depth) {
+  std::error_code unreadable;
+  for (const auto& entry : fs::directory_iterator(top / below, unreadable)) {
+    const fs::path path = below / entry.path().filename();
+    if (!objection_to_name(path)) continue;
+    if (entry.is_symlink()) add_with_links(paths, entry.path());
+    if (depth > 1 && entry.is_directory(unreadable)) add_autorun_links(paths, top, path, depth - 1);
+  }
 }
 
 fs::path from_setting(const fs::path& base, std::string_view value) {
@@ -93,6 +115,9 @@ std::set<fs::path> hook_sources(const fs::path& directory) {
       if (hook.is_symlink()) add_with_links(paths, hook.path());
     }
   }
+  add_autorun_links(paths, top, "", 3);
+  for (const std::string_view name : home_startup_files())
+    add_with_links(paths, from_setting(top, fmt::format("~/{}", name)));
   return paths;
 }
 
@@ -101,12 +126,19 @@ void HookGuard::protect(const fs::path& path) {
 }
 
 std::optional<std::string> HookGuard::objection(const fs::path& path, Kind kind) const {
-  if (auto why = objection_to_name(path, kind)) return why;
+  if (auto why = objection_as_repository(path, kind)) return why;
+  // A directory runs nothing, and may be the way to a file that is included.
+  if (fits_any(included_, path) || (kind == Kind::directory && !included_.empty())) return std::nullopt;
+  constexpr std::string_view kRemedy = "; --include takes it";
+  if (const auto why = objection_to_name(path)) return *why + std::string(kRemedy);
+  if (kind == Kind::link && may_hold_autorun_files(folded(path.filename().native())))
+    return "as a link, it could lead a program to commands that run unasked" + std::string(kRemedy);
   const std::string place = lower_case((path / "").native());
   const bool concerned = std::ranges::any_of(protected_, [&](const std::string& each) {
-    return each == "./" || place.starts_with(each) || (kind == Kind::other && each.starts_with(place));
+    return each == "./" || place.starts_with(each) || (kind != Kind::directory && each.starts_with(place));
   });
-  return concerned ? std::optional("git takes hooks or settings from there") : std::nullopt;
+  if (!concerned) return std::nullopt;
+  return "git or another program takes hooks or settings from there" + std::string(kRemedy);
 }
 
 void LeftOut::add(const std::string& path, std::string_view why) {

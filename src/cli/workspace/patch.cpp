@@ -39,17 +39,11 @@ std::optional<std::string> unquoted_name(std::string_view text) {
 
 class PatchReader {
  public:
-  struct Part {
-    std::string path;
-    std::string_view text;
-    bool is_submodule = false;
-  };
-
   explicit PatchReader(std::string_view patch) : rest_(patch) {}
 
   [[nodiscard]] bool at_end() const { return rest_.empty(); }
 
-  Part read_part() {
+  PatchPart read_part() {
     const std::string_view from = rest_;
     const std::string_view names = expect("diff --git ");
     const std::string_view before = names.substr(0, names.size() / 2);
@@ -60,8 +54,8 @@ class PatchReader {
     after[after.find("a/")] = 'b';
     require(names.substr(before.size()) == " " + after);
 
-    Part part{name.substr(2)};
-    read_modes(part);
+    PatchPart part{name.substr(2)};
+    read_sides(part);
     if (const auto old_name = take("--- ")) {
       require_name(*old_name, before);
       require_name(expect("+++ "), after);
@@ -69,6 +63,7 @@ class PatchReader {
       while (rest_.starts_with("@@ ")) read_hunk();
     } else if (const auto more = take("GIT binary patch")) {
       require(more->empty());
+      part.is_binary = true;
       read_binary_hunk();
       read_binary_hunk();
     }
@@ -105,19 +100,31 @@ class PatchReader {
     require(given == expected || given == "/dev/null");
   }
 
-  void read_modes(Part& part) {
-    const auto note = [&](std::string_view mode) {
-      part.is_submodule = part.is_submodule || mode == "160000";
-      require(mode == "100644" || mode == "100755" || mode == "120000" || mode == "160000");
-    };
-    for (const char* start : {"old mode ", "new mode ", "deleted file mode ", "new file mode "}) {
-      if (const auto mode = take(start)) note(*mode);
+  // A side has one mode, however many lines give it.
+  void note_mode(PatchPart::Side& side, std::string_view mode) const {
+    require(mode == "100644" || mode == "100755" || mode == "120000" || mode == "160000");
+    require(side.mode.empty() || side.mode == mode);
+    side.mode = mode;
+  }
+
+  void read_sides(PatchPart& part) {
+    if (const auto mode = take("old mode ")) note_mode(part.before, *mode);
+    if (const auto mode = take("new mode ")) note_mode(part.after, *mode);
+    if (const auto mode = take("deleted file mode ")) note_mode(part.before, *mode);
+    if (const auto mode = take("new file mode ")) {
+      note_mode(part.after, *mode);
+      part.is_new = true;
     }
-    if (const auto index = take("index ")) {
-      const auto [hashes, mode] = split_once(*index, ' ');
-      require(consists_of(hashes, "0123456789abcdef."));
-      if (!mode.empty()) note(mode);
-    }
+    const auto index = take("index ");
+    if (!index) return;
+    const auto [hashes, mode] = split_once(*index, ' ');
+    const std::vector<std::string_view> pieces = split(hashes, '.');
+    require(consists_of(hashes, "0123456789abcdef.") && pieces.size() == 3 && pieces[1].empty());
+    part.before.hash = pieces[0];
+    part.after.hash = pieces[2];
+    if (mode.empty()) return;
+    note_mode(part.before, mode);
+    note_mode(part.after, mode);
   }
 
   // Of "12,3" or "12".
@@ -163,17 +170,27 @@ bool stays_inside(std::string_view path) {
 
 }  // namespace
 
-std::vector<std::string_view> safe_parts(std::string_view patch, const HookGuard& guard, LeftOut& left_out) {
-  std::vector<std::string_view> parts;
+std::vector<std::string> PatchPart::hashes() const {
+  std::vector<std::string> found;
+  for (const Side* side : {&before, &after}) {
+    if (side->exists()) found.push_back(side->hash);
+  }
+  return found;
+}
+
+std::vector<PatchPart> safe_parts(std::string_view patch, const HookGuard& guard, LeftOut& left_out) {
+  std::vector<PatchPart> parts;
   for (PatchReader reader(patch); !reader.at_end();) {
-    const PatchReader::Part part = reader.read_part();
-    const auto objection = !stays_inside(part.path) ? "it is outside the repository"
-                           : part.is_submodule      ? "it is another repository"
-                                                    : guard.objection(part.path, HookGuard::Kind::other);
+    PatchPart part = reader.read_part();
+    const auto objection =
+        !stays_inside(part.path) ? "it is outside the repository"
+        : part.is_submodule()
+            ? "it is another repository"
+            : guard.objection(part.path, part.is_link() ? HookGuard::Kind::link : HookGuard::Kind::file);
     if (objection) {
       left_out.add(part.path, *objection);
     } else {
-      parts.push_back(part.text);
+      parts.push_back(std::move(part));
     }
   }
   return parts;

@@ -7,6 +7,20 @@
 namespace airlock::cli {
 
 // What `diff` has to know of the repository. It is the sandbox's metadata, where the guest cannot change it.
+struct WorkspaceRecord {
+  struct Source {
+    fs::path top;
+    // Since the epoch, by the clock of the machine that has the repository.
+    std::chrono::nanoseconds copied_at;
+  };
+
+  static WorkspaceRecord of(const json::value& sandbox);
+
+  // As Checkout::guarded().
+  std::vector<std::string> guarded;
+  // A workspace that has none has a baseline which obeys .gitattributes, and its patch is not converted.
+  std::optional<Source> source;
+};
 json::object workspace_metadata(const Checkout& checkout);
 bool has_workspace(const json::value& sandbox);
 
