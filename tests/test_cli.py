@@ -108,6 +108,26 @@ def test_run_starts_a_server_even_below_a_private_directory_and_down_stops_it():
         assert airlock("env", *data).returncode == 1
 
 
+def test_a_flag_beats_a_variable(server, spare_directory):
+    variables = os.environ | {"AIRLOCK_DATA_DIR": str(spare_directory), "AIRLOCK_URL": "http://127.0.0.1:1"}
+    assert server.address in airlock("env", "--data-dir", server.data, env=variables, text=True).stdout
+    assert airlock("ls", f"--data-dir={server.data}", env=variables).returncode == 0
+    assert str(spare_directory) in airlock("env", env=variables, text=True).stderr
+
+
+def test_the_server_and_the_key_that_were_named_are_used_or_the_command_fails(server):
+    variables = os.environ | {"AIRLOCK_DATA_DIR": str(server.data), "AIRLOCK_API_KEY": "another"}
+    # Nothing listens at the first, and the second's authority is not trusted.
+    for url in ("http://127.0.0.1:1", "https://" + server.address):
+        for arguments, status in ((["ls"], 1), (["run", "echo", "--data-dir"], 125)):
+            result = airlock(*arguments, env=variables | {"AIRLOCK_URL": url}, text=True)
+            assert (result.returncode, f"AIRLOCK_URL, {url}" in result.stderr) == (status, True), (
+                result.stderr
+            )
+    result = airlock("ls", env=variables | {"AIRLOCK_URL": ""}, text=True)
+    assert (result.returncode, "key" in result.stderr) == (1, True)
+
+
 def test_env_points_every_sdk_url_at_the_server(server):
     for name in ("E2B_API_URL", "E2B_SANDBOX_URL", "E2B_VOLUME_API_URL", "AIRLOCK_URL"):
         assert re.fullmatch(r"http://127\.0\.0\.1:\d+", server.env[name])

@@ -30,6 +30,17 @@ size_t sequence_length(std::string_view bytes) {
   return within(0, 0xF0, 0xF4) && second && tail(2) && tail(3) ? 4 : 0;
 }
 
+// The code point of a well-formed sequence, if it reorders or breaks the line around it: those with Unicode's
+// property Bidi_Control, and the line and paragraph separators.
+std::optional<std::uint16_t> layout_control(std::string_view sequence) {
+  if (sequence.size() != 2 && sequence.size() != 3) return std::nullopt;
+  unsigned point = static_cast<unsigned char>(sequence[0]) & (sequence.size() == 2 ? 0x1FU : 0x0FU);
+  for (const char c : sequence.substr(1)) point = point << 6U | (static_cast<unsigned char>(c) & 0x3FU);
+  const bool is_control = point == 0x061C || point == 0x200E || point == 0x200F ||
+                          (point >= 0x2028 && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
+  return is_control ? std::optional(static_cast<std::uint16_t>(point)) : std::nullopt;
+}
+
 }  // namespace
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
@@ -109,6 +120,9 @@ std::string printable(std::string_view bytes, size_t limit) {
     if (length == 0 || first < 0x20 || first == 0x7F || c1_control) {
       text += first == '\n' ? "\\n" : "\\x" + hex(bytes.substr(0, 1));
       bytes.remove_prefix(1);
+    } else if (const auto point = layout_control(bytes.substr(0, length))) {
+      text += "\\u" + hex(std::string{static_cast<char>(*point >> 8U), static_cast<char>(*point)});
+      bytes.remove_prefix(length);
     } else {
       text += bytes.substr(0, length);
       bytes.remove_prefix(length);

@@ -22,7 +22,7 @@ Task<> print_audit(Client& client, const AuditFlags& flags) {
     const json::value page = co_await client.request("GET", fmt::format("{}&after={}", target, after));
     std::string lines;
     for (const json::value& record : page.at("data").as_array()) {
-      lines += serialize(record) + "\n";
+      lines += json_line(record) + "\n";
       after = record.at("sequence").as_int64();
     }
     write_all(STDOUT_FILENO, lines, "print the records");

@@ -10,8 +10,10 @@ void add_cluster_commands(CommandLine& line) {
   auto& flags = line.keep<ClusterFlags>();
   auto& name = line.keep<std::string>();
   auto& json = line.keep<bool>();
-  const auto add_database = [&](CLI::App& app) {
-    app.add_option("--database", flags.database, "postgres://user@host/name")
+  // One for each command, since the parser applies a variable to every command's option.
+  auto& migration = line.keep<ClusterFlags>();
+  const auto add_database = [](CLI::App& app, std::string& database) {
+    app.add_option("--database", database, "postgres://user@host/name")
         ->envname("AIRLOCK_DATABASE")
         ->type_name("URL")
         ->required();
@@ -26,10 +28,12 @@ void add_cluster_commands(CommandLine& line) {
                   "Carry on the keys of the server with this data directory, for an import")
       ->type_name("DIR");
 
-  add_database(line.add(cluster, "migrate", "Bring its database up to this release, as a replica would", [&] {
-    hide_passwords(line.words());
-    return migrate_cluster(flags);
-  }));
+  add_database(line.add(cluster, "migrate", "Bring its database up to this release, as a replica would",
+                        [&] {
+                          hide_passwords(line.words());
+                          return migrate_cluster(migration);
+                        }),
+               migration.database);
 
   CLI::App& import =
       line.add_client(cluster, "import", "Copy a stopped server's data into a new cluster's stores",
@@ -37,7 +41,7 @@ void add_cluster_commands(CommandLine& line) {
                         hide_passwords(line.words());
                         return import_into_cluster(where.data, flags);
                       });
-  add_database(import);
+  add_database(import, flags.database);
   import.add_option("--blobs", flags.blobs, "s3://bucket/prefix")
       ->envname("AIRLOCK_BLOBS")
       ->type_name("URL")

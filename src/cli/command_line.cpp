@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/table.h"
 
 namespace airlock::cli {
 
@@ -22,6 +23,9 @@ CommandLine::CommandLine(std::span<char*> words)
       from_dashes_(passes_a_command_on() ? std::ranges::find(words, std::string_view("--")) : words.end(),
                    words.end()) {
   app_.require_subcommand(1);
+  app_.failure_message([](const CLI::App* app, const CLI::Error& error) {
+    return printable_lines(CLI::FailureMessage::simple(app, error));
+  });
   app_.option_defaults()->always_capture_default();
   app_.footer("`airlock COMMAND --help` has each command's options, and examples.");
 }
@@ -34,14 +38,19 @@ CLI::App& CommandLine::add(CLI::App& parent, const char* name, const char* help,
 }
 
 CLI::App& CommandLine::add_client(CLI::App& parent, const char* name, const char* help, Action action) {
-  CLI::App& command = add(parent, name, help, [this, action = std::move(action)] {
-    const bool named = std::any_of(words_.begin(), from_dashes_.begin(),
-                                   [](std::string_view word) { return word.starts_with("--data-dir"); });
-    return action({DataDir(data_dir_), named});
+  // One for each command, since the parser applies the variable to every command's option.
+  auto& data_dir = keep<std::string>() = kUsualDataDir;
+  auto& named = keep<bool>();
+  CLI::App& command = add(parent, name, help, [&data_dir, &named, action = std::move(action)] {
+    return action({DataDir(data_dir), named});
   });
-  command.add_option("--data-dir", data_dir_, "Where the server keeps its data")
-      ->envname("AIRLOCK_DATA_DIR")
-      ->type_name("DIR");
+  CLI::Option* option = command.add_option("--data-dir", data_dir, "Where the server keeps its data")
+                            ->envname("AIRLOCK_DATA_DIR")
+                            ->type_name("DIR");
+  // The parse order has only what was on the command line.
+  option->each([&command, &named, option](const std::string& /*value*/) {
+    named = std::ranges::count(command.parse_order(), option) > 0;
+  });
   return command;
 }
 

@@ -48,7 +48,6 @@ class CommandLine {
   const char* section_ = "";
   std::function<int()> chosen_;
   std::vector<std::shared_ptr<void>> kept_;
-  std::string data_dir_ = kUsualDataDir;
 };
 
 // Any user of the host can read a process's arguments.

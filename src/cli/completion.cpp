@@ -74,10 +74,12 @@ Arguments candidates_after(const CLI::App& root, std::span<const std::string> be
     }
     return words;
   }
+  const bool names_data_dir =
+      std::ranges::any_of(before, [](const std::string& word) { return word.starts_with("--data-dir"); });
   const CLI::Option* id = command->get_option_no_throw("ID");
   if (id != nullptr && command->get_name() != "revoke" &&
       (positionals == 0 || id->get_items_expected_max() > 1))
-    return sandbox_words();
+    return names_data_dir ? words : sandbox_words();
   for (const CLI::App* each :
        command->get_subcommands([](const CLI::App* app) { return !app->get_group().empty(); }))
     words.push_back(each->get_name());

@@ -1,7 +1,5 @@
 #include "cli/find_server.h"
 
-#include <unistd.h>
-
 #include "base/files.h"
 #include "cli/background_server.h"
 #include "cli/commands.h"
@@ -18,7 +16,7 @@ bool is_free(const char* address) {
   }
 }
 
-Client start_and_report(const DataDir& data, uid_t service) {
+std::string start_and_report(const DataDir& data, uid_t service) {
   // Here and not in the server, so that its progress shows.
   image::ensure_stock(service);
   fmt::print(stderr, "airlock: starting a server in the background; `airlock down` stops it\n");
@@ -32,7 +30,7 @@ Client start_and_report(const DataDir& data, uid_t service) {
   if (error) lock_file(data.lock());
   for (const std::string& message : logged_messages(data)) fmt::print(stderr, "airlock: {}\n", message);
   if (error) throw Error(Fault::internal, "the server did not start");
-  return client;
+  return url;
 }
 
 // A server that a command started would keep the unit's from starting, and no upgrade would restart it.
@@ -43,30 +41,35 @@ bool is_left_to_systemd(const DataDir& data) {
          fs::equivalent(data.path(), kUsualDataDir, missing);
 }
 
-Client local_server(const DataDir& data) {
+// With the operators' first key, unless `key` is given.
+Client local_server(const DataDir& data, const std::optional<std::string>& key) {
   require_root("use the local server, unless AIRLOCK_URL and AIRLOCK_API_KEY are set");
   const jail::Account service = jail::service_account();
   data.create(service);
   const Fd one_at_a_time = lock_file(data.start_lock());
-  if (const auto server = data.running_server()) return {server->url, data.api_key()};
+  if (const auto server = data.running_server()) return {server->url, key.value_or(data.api_key())};
   if (is_left_to_systemd(data))
     throw Error(Fault::conflict,
                 "the server is systemd's to run, and is not up; `systemctl start airlock` starts it");
-  return start_and_report(data, service.uid);
+  const std::string url = start_and_report(data, service.uid);
+  return {url, key.value_or(data.api_key())};
 }
 
 }  // namespace
 
 Client find_server(const Whereabouts& where) {
-  const DataDir& data = where.data;
   const auto url = environment_variable("AIRLOCK_URL");
-  if (!url || where.named) return local_server(data);
-  Client client(*url, environment_variable("AIRLOCK_API_KEY").value_or(""));
+  const auto key = environment_variable("AIRLOCK_API_KEY");
+  // A key belongs to the URL that is set with it.
+  if (!url || where.named) return local_server(where.data, url ? std::nullopt : key);
+  Client client(*url, key.value_or(""));
   const auto error = client.wait_until_ready();
   if (!error) return client;
-  // The variables outlast `airlock down`.
-  if (client.is_local() && ::geteuid() == 0) return local_server(data);
-  throw Error(error->fault(), fmt::format("no server answers at AIRLOCK_URL, {}: {}", *url, error->what()));
+  throw Error(error->fault(),
+              fmt::format("no server answers at AIRLOCK_URL, {}: {}{}", printable(*url), error->what(),
+                          client.is_local() ? "; to use this host's data directory instead, unset "
+                                              "AIRLOCK_URL and AIRLOCK_API_KEY, or give --data-dir"
+                                            : ""));
 }
 
 }  // namespace airlock::cli

@@ -6,7 +6,8 @@
 
 namespace airlock::cli {
 
-// The one that AIRLOCK_URL names, or else the one on the data directory, which is started if need be.
+// The one that AIRLOCK_URL names, unless --data-dir is given. Otherwise the one on the data directory, which
+// is started if need be. It never falls back from one to the other.
 Client find_server(const Whereabouts& where);
 
 }  // namespace airlock::cli

@@ -11,7 +11,7 @@ int for_each_named(const Arguments& names, const std::function<Task<>(std::strin
   int status = 0;
   for (const std::string& name : names) {
     if (const auto error = finish(async::attempt(act(name)))) {
-      fmt::print(stderr, "airlock: {}\n", error->what());
+      print_error(error->what());
       status = 1;
     } else {
       print_line(printable(name));

@@ -1,8 +1,10 @@
 #include "cli/logging.h"
 
+#include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
 #include "api/front.h"
+#include "cli/table.h"
 
 namespace airlock::cli {
 namespace {
@@ -13,14 +15,14 @@ class JsonLines final : public spdlog::formatter {
     const std::string_view text(message.payload.data(), message.payload.size());
     const auto level = spdlog::level::to_string_view(message.level);
     const bool of_request = message.logger_name == api::kRequestLogger;
-    std::string line = serialize(
+    std::string line = json_line(
         boost::json::object{{"time", format_rfc3339(std::chrono::floor<Time::duration>(message.time))},
                             {"level", std::string_view(level.data(), level.size())},
                             {"message", of_request ? "request" : valid_utf8(text)}});
     if (of_request) {
       // The two objects become one.
       line.back() = ',';
-      line += text.substr(1);
+      line += escaped_json(std::string(text.substr(1)));
     }
     output.append(line + "\n");
   }
@@ -30,11 +32,26 @@ class JsonLines final : public spdlog::formatter {
   }
 };
 
+// A message may quote a client or a guest.
+class PrintableMessage final : public spdlog::custom_flag_formatter {
+ public:
+  void format(const spdlog::details::log_msg& message, const std::tm& /*time*/,
+              spdlog::memory_buf_t& output) override {
+    output.append(printable_lines({message.payload.data(), message.payload.size()}));
+  }
+
+  [[nodiscard]] std::unique_ptr<spdlog::custom_flag_formatter> clone() const override {
+    return std::make_unique<PrintableMessage>();
+  }
+};
+
 }  // namespace
 
 void log_as_text() {
   spdlog::set_default_logger(spdlog::stderr_logger_mt("airlock"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc);
+  auto formatter = std::make_unique<spdlog::pattern_formatter>(spdlog::pattern_time_type::utc);
+  formatter->add_flag<PrintableMessage>('*').set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %*");
+  spdlog::set_formatter(std::move(formatter));
 }
 
 void set_up_logging(const std::string& format, const std::string& level) {

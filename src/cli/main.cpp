@@ -52,7 +52,7 @@ int main(int argc, char** argv) {
     failure_status = line.failure_status();
     return line.dispatch();
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "airlock: %s\n", error.what());
+    airlock::cli::print_error(error.what());
     return failure_status;
   }
 }

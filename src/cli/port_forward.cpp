@@ -27,7 +27,7 @@ Task<> carry_connection(Client& client, std::string target, Fd socket) {
   std::optional<Client::Connection> tunnel;
   const auto refusal = co_await async::attempt(async::keep_result(
       client.stream({"GET", target, {{"Connection", "Upgrade"}, {"Upgrade", "tcp"}}}), tunnel));
-  if (refusal) fmt::print(stderr, "airlock: {}\n", refusal->what());
+  if (refusal) print_error(refusal->what());
   // A stream that was cut must not look whole.
   if (!tunnel || co_await async::attempt(async::splice({local, {}}, (*tunnel)->switched(), 5min)))
     local.reset_on_close();

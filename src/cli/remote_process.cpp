@@ -20,7 +20,8 @@ constexpr int kSignalled = 128;
 
 // The terminal may be raw, or may have gone.
 void remark(std::string_view text) {
-  const std::string line = fmt::format("airlock: {}{}", text, ::isatty(STDERR_FILENO) != 0 ? "\r\n" : "\n");
+  const std::string line =
+      fmt::format("airlock: {}{}", printable(text), ::isatty(STDERR_FILENO) != 0 ? "\r\n" : "\n");
   std::fputs(line.c_str(), stderr);
 }
 

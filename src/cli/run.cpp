@@ -15,7 +15,7 @@ Task<> report_blocked(Client& client, std::string id) {
 }
 
 [[noreturn]] void leave(const std::optional<Error>& error, std::optional<int> status) {
-  if (error) std::fprintf(stderr, "airlock: %s\n", error->what());
+  if (error) print_error(error->what());
   std::_Exit(status.value_or(125));
 }
 

@@ -19,7 +19,7 @@ std::string ask_unseen(const std::string& name) {
   unseen.c_cc[VEOL] = before.c_cc[VINTR];
   check(::tcsetattr(STDIN_FILENO, TCSAFLUSH, &unseen), "turn off echo");
   const Guard restore([&] { ::tcsetattr(STDIN_FILENO, TCSAFLUSH, &before); });
-  fmt::print(stderr, "Value of {} (it will not show): ", name);
+  fmt::print(stderr, "Value of {} (it will not show): ", printable(name));
   std::string line(4096, '\0');
   line.resize(read_some(STDIN_FILENO, line, "read the value"));
   fmt::print(stderr, "\n");
@@ -48,7 +48,7 @@ Task<> store(Client& client, std::string name, json::object body) {
   if (error && error->fault() != Fault::not_found) throw Error(*error);
   body["name"] = name;
   if (error) stored = co_await client.request("POST", "/secrets", body);
-  fmt::print(stderr, "airlock: {} the secret {}\n", error ? "stored" : "rotated", name);
+  fmt::print(stderr, "airlock: {} the secret {}\n", error ? "stored" : "rotated", printable(name));
 }
 
 }  // namespace

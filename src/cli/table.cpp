@@ -54,17 +54,29 @@ std::string size_text(std::uint64_t bytes) {
   return mib < 1024 ? fmt::format("{:.1f} MiB", mib) : fmt::format("{:.1f} GiB", mib / 1024);
 }
 
+std::string printable_lines(std::string_view text) {
+  Row lines;
+  for (const std::string_view line : split(text, '\n')) lines.push_back(printable(line, SIZE_MAX));
+  return fmt::to_string(fmt::join(lines, "\n"));
+}
+
+void print_error(std::string_view message) {
+  std::fprintf(stderr, "airlock: %s\n", printable_lines(message).c_str());
+}
+
 void print_line(std::string_view line) { write_all(STDOUT_FILENO, std::string(line) + "\n", "print"); }
 
-// JSON itself escapes only the controls below the space.
-std::string json_line(const json::value& value) {
-  std::string text = serialize(value);
+// JSON itself escapes only the controls below the space. printable() writes a bidi control as JSON does.
+std::string escaped_json(const std::string& serialized) {
+  std::string text = valid_utf8(serialized);
   boost::replace_all(text, "\x7F", "\\u007f");
   for (int control = 0x80; control < 0xA0 && text.find('\xC2') != std::string::npos; ++control)
     boost::replace_all(text, std::string{'\xC2', static_cast<char>(control)},
                        fmt::format("\\u{:04x}", control));
-  return text;
+  return printable(text, SIZE_MAX);
 }
+
+std::string json_line(const json::value& value) { return escaped_json(serialize(value)); }
 
 void print_json(const json::value& value) { print_line(indented(value, "")); }
 

@@ -16,8 +16,14 @@ std::string cell(const boost::json::value& object, std::string_view name);
 std::string time_cell(const boost::json::value& object, std::string_view name);
 std::string size_text(std::uint64_t bytes);
 
+// As printable(), for text whose line feeds are meant.
+std::string printable_lines(std::string_view text);
+// On standard error, after the program's name. It does not throw if the terminal has gone.
+void print_error(std::string_view message);
 void print_line(std::string_view line);
-// On one line, with each control character escaped.
+// Serialized JSON, with each control character escaped.
+std::string escaped_json(const std::string& serialized);
+// Likewise, on one line.
 std::string json_line(const boost::json::value& value);
 // Indented.
 void print_json(const boost::json::value& value);

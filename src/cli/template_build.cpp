@@ -121,7 +121,7 @@ void TemplateBuild::plan_from_dockerfile() {
                                  {build_arguments_from(options_.arguments), options_.target,
                                   std::bind_front(&dockerfile::Context::select, context)});
   });
-  for (const std::string& remark : translation.remarks) fmt::print(stderr, "airlock: {}\n", remark);
+  for (const std::string& remark : translation.remarks) print_error(remark);
   plan_["stages"] = translation.stages;
   for (const std::string& name : context->selections()) {
     uploads_[name] = [context, name] {

@@ -6,7 +6,7 @@ import socket
 
 import pytest
 from harness.native import Native
-from harness.waiting import PATIENCE
+from harness.waiting import PATIENCE, wait_until
 
 
 def states(sh):
@@ -107,6 +107,38 @@ def test_text_from_others_stays_text_and_a_shared_name_is_no_id(server, sh):
     )
     sh.write("name", hostile.encode())
     sh.fails('airlock rm "$(cat name)"', 1, "fits 2 sandboxes")
+
+
+def test_no_control_character_is_printed_raw(server, sh):
+    hostile = "title\x1b[2J\x9b2J\u202eexe.txt\u2066"
+    box = Native(server).create(name=hostile)
+    Native(server).run(box, "true #" + hostile)
+    sh.write("name", hostile.encode())
+    one = box.rpartition("/")[2]
+    commands = ["ls", "ls --json", f"logs {one}", f"audit --sandbox {one}"]
+    commands += [
+        'ls "$name"',
+        'create --policy "$name"',
+        'run --memory "$name" true',
+        'ls --data-dir "/proc/$name" -x"$name"',
+    ]
+    commands += [f'exec {one} "$name"', 'snapshots rm "$name"']
+    wait_until(
+        lambda: "true #title" in sh(f"airlock audit --sandbox {one}"), "the command is in the audit log"
+    )
+    for command in commands:
+        printed = sh.attempt(f"name=$(cat name); airlock {command} 2>&1").stdout
+        assert "title" in printed, command
+        assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e\u2066]", printed), command
+    records = [json.loads(line) for line in sh(f"airlock audit --sandbox {one}").splitlines()]
+    assert json.dumps(hostile)[1:-1] in json.dumps(records)
+    assert json.loads(sh("airlock ls --json"))[0]["name"] == hostile
+
+
+def test_run_and_exec_return_when_the_command_has_exited(sh):
+    command = "sh -c 'sleep 100000 & echo ok'"
+    assert sh(f"airlock run --keep --name dev -- {command}; airlock exec dev {command}") == "ok\nok\n"
+    assert sh("airlock exec dev pgrep -c sleep") == "2\n"
 
 
 ECHO_SERVER = """

@@ -38,6 +38,7 @@ TEST(Text, MalformedUtf8IsReplacedAndTheRestKept) {
 
 TEST(Text, PrintableTextCannotSteerATerminalOrRunOn) {
   EXPECT_EQ(printable("é\x1B[2J\n\xC2\x9B\xFF"), R"(é\x1b[2J\n\xc2\x9b\xff)");
+  EXPECT_EQ(printable("\xE2\x80\xAE\xE2\x80\xAC\xD8\x9C\xE2\x80\xA8שלום"), R"(\u202e\u202c\u061c\u2028שלום)");
   EXPECT_EQ(printable("abcdef", 3), "abc...");
 }
 

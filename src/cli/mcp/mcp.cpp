@@ -27,7 +27,7 @@ int serve_mcp(const Whereabouts& where, mcp::Options options) {
   const auto error = finish(async::attempt(
       async::race(server.serve(), async::race(until_signalled(signals), bench.renew_leases()))));
   finish(async::attempt(async::within(1min, "cleaning up", bench.close())));
-  if (error) std::fprintf(stderr, "airlock: %s\n", error->what());
+  if (error) print_error(error->what());
   std::_Exit(error ? 1 : 0);
 }
 
