@@ -1,7 +1,7 @@
 airlock_module(build LINKS airlock_node airlock_gateway)
 airlock_embed(airlock_build builder_script ${CMAKE_CURRENT_SOURCE_DIR}/builder.py)
 airlock_embed(airlock_build interpreter_requirements ${CMAKE_CURRENT_SOURCE_DIR}/interpreter/requirements.txt)
-foreach(name __init__ __main__ charts context extension kernel languages rehearse server values)
+foreach(name __init__ __main__ charts context extension kernel languages rehearse seeds server values)
   string(REPLACE "_" "" symbol ${name})
   airlock_embed(airlock_build interpreter_${symbol} ${CMAKE_CURRENT_SOURCE_DIR}/interpreter/${name}.py)
 endforeach()

@@ -11,6 +11,7 @@ AIRLOCK_EMBEDDED(interpreter_extension)
 AIRLOCK_EMBEDDED(interpreter_kernel)
 AIRLOCK_EMBEDDED(interpreter_languages)
 AIRLOCK_EMBEDDED(interpreter_rehearse)
+AIRLOCK_EMBEDDED(interpreter_seeds)
 AIRLOCK_EMBEDDED(interpreter_server)
 AIRLOCK_EMBEDDED(interpreter_values)
 
@@ -47,7 +48,8 @@ Recipe code_interpreter() {
                    "charts.py",    interpreter_charts(),    "context.py",  interpreter_context(),
                    "extension.py", interpreter_extension(), "kernel.py",   interpreter_kernel(),
                    "languages.py", interpreter_languages(), "rehearse.py", interpreter_rehearse(),
-                   "server.py",    interpreter_server(),    "values.py",   interpreter_values()})};
+                   "seeds.py",     interpreter_seeds(),     "server.py",   interpreter_server(),
+                   "values.py",    interpreter_values()})};
   return {.plan = {.stages = {{FromTemplate{"base"}, std::move(steps)}},
                    .start = "/usr/bin/python3 -I -m airlock_interpreter",
                    .ready = "test -S /dev/shm/.airlock-interpreter/socket",

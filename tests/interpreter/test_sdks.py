@@ -102,7 +102,7 @@ def test_a_timeout_interrupts_the_cell_and_keeps_the_state(sandbox):
 def test_variables_last_across_a_suspend_and_a_fork(server, sandbox):
     from e2b_code_interpreter import Sandbox
 
-    run(sandbox, "import os, random; kept = [1]")
+    run(sandbox, "import os; kept = [1]")
     sandbox.pause(request_timeout=PATIENCE)
     assert server.find(sandbox.sandbox_id).state() == "suspended"
     sandbox = Sandbox.connect(sandbox.sandbox_id, timeout=3600, request_timeout=PATIENCE)
@@ -112,8 +112,26 @@ def test_variables_last_across_a_suspend_and_a_fork(server, sandbox):
     assert value(fork, "kept.append(2); kept") == "[1, 2]"
     assert value(sandbox, "kept") == "[1]"
     assert value(fork, "os.environ['E2B_SANDBOX_ID']") == fork.sandbox_id
-    assert value(fork, "random.random()") == value(sandbox, "random.random()")
     assert fork.traffic_access_token != sandbox.traffic_access_token
+
+
+def test_a_fork_draws_its_own_numbers_but_from_what_its_code_seeded(sandbox):
+    def draws_alike(generators):
+        (fork,) = sandbox.fork(timeout=3600, request_timeout=PATIENCE)
+        code = f"[each.random() for each in ({generators})]"
+        mine, forked = (run(each, code).results[0].json for each in (sandbox, fork))
+        fork.kill()
+        return [a == b for a, b in zip(mine, forked, strict=True)]
+
+    code = """import numpy, random
+free = random.Random(), numpy.random.default_rng()
+seeded = random.Random(1), numpy.random.default_rng(1), numpy.random.default_rng()
+seeded[2].bit_generator.state = seeded[1].bit_generator.state
+state = random.getstate(); random.seed(1); random.setstate(state)"""
+    run(sandbox, code)
+    assert draws_alike("random, numpy.random, *free, *seeded") == [False] * 4 + [True] * 3
+    run(sandbox, "random.seed(1); numpy.random.seed(1)")
+    assert draws_alike("random, numpy.random") == [True, True]
 
 
 def test_each_sandbox_is_its_own_from_its_first_cell(create):

@@ -21,6 +21,7 @@ class Conversation {
   static Task<Conversation> open(Call& call, json::object request, Variables env) {
     env.merge(call.sandboxes.environment_of(require_running(call, call.sandbox().str())));
     request["version"] = kInterpreterVersion;
+    request["sandbox"] = call.sandbox().str();
     request["env"] = json::value_from(env);
     guest::Request dial;
     dial.set_user("root");

@@ -41,8 +41,9 @@ class Context:
                 await self._kernel.stop()
 
     async def run(
-        self, code: str, env: Mapping[str, str], abandoned: asyncio.Event, *, rehearsal: bool = False
+        self, code: str, env: Mapping[str, str], abandoned: asyncio.Event, *, sandbox: str | None
     ) -> AsyncIterator[Message]:
+        """A rehearsal has no sandbox."""
         async with self._running_cell:
             kernel = await self.kernel(env)
             if abandoned.is_set():
@@ -53,7 +54,7 @@ class Context:
             self._env = env
             if changes and self.language.code_for:
                 await kernel.run_silently(self.language.code_for(changes))
-            metadata = {"airlock": {"env": changes, "rehearsal": rehearsal}}
+            metadata = {"airlock": {"env": changes, "sandbox": sandbox}}
             code = self.language.wrap(code)
-            async for message in kernel.run(code, abandoned, counted=not rehearsal, metadata=metadata):
+            async for message in kernel.run(code, abandoned, counted=sandbox is not None, metadata=metadata):
                 yield message

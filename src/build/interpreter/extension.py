@@ -6,37 +6,26 @@ import io
 import json
 import multiprocessing
 import os
-import random
 import signal
-import ssl
 import sys
-import tempfile
 import time
 from typing import Any
 
 from IPython.core.formatters import BaseFormatter
 
 from .charts import chart_of
+from .seeds import Seeds
 from .values import plain
 
 MAX_CELLS = 100_000
 
 
-def reseed() -> None:
-    """Every sandbox of a template starts with the same memory."""
-    random.seed()
-    if generators := sys.modules.get("numpy.random"):
-        generators.seed()
-    # It makes another when it is next used.
-    vars(tempfile)["_name_sequence"] = None
-    multiprocessing.current_process().authkey = os.urandom(32)
-    ssl.RAND_add(os.urandom(32), 32)
-
-
 class Identity:
     def __init__(self, shell: Any) -> None:
         self._shell = shell
-        self._claimed = False
+        self._seeds = Seeds()
+        # Whose cell ran last. A template's memory has none, and a fork's has another sandbox's.
+        self._sandbox: str | None = None
 
     def apply(self) -> None:
         orders = self._shell.kernel.get_parent().get("metadata", {}).pop("airlock", None)
@@ -50,9 +39,12 @@ class Identity:
             signal.signal(signal.SIGINT, handler)
 
     def _follow(self, orders: dict[str, Any]) -> None:
-        if not self._claimed:
-            reseed()
-            self._claimed = not orders["rehearsal"]
+        if self._sandbox is None:
+            # Not in a fork, whose worker processes have the key too.
+            multiprocessing.current_process().authkey = os.urandom(32)
+        if self._sandbox is None or self._sandbox != orders["sandbox"]:
+            self._seeds.reseed()
+            self._sandbox = orders["sandbox"]
         for name, value in orders["env"].items():
             if value is None:
                 os.environ.pop(name, None)

@@ -1,6 +1,7 @@
 """Serves the host: one request to a connection, and one JSON object to a line.
 
-A request has "version", "env" (the whole of what a kernel is to have beyond the template's), and "do":
+A request has "version", "sandbox" (its id), "env" (the whole of what a kernel is to have beyond the
+template's), and "do":
 
     execute   code, and context or language   -> accepted, then the events of a cell, then done
     create    language, cwd?                  -> accepted, with one of "contexts"
@@ -142,7 +143,9 @@ class Interpreter:
         context = self._default_for(self._language_of(request)) if named is None else self._find(named)
         await client.send({"event": "accepted"})
         try:
-            async for message in context.run(request["code"], request["env"], client.gone):
+            async for message in context.run(
+                request["code"], request["env"], client.gone, sandbox=request.get("sandbox", "")
+            ):
                 for event in events_of(message, context.language):
                     await client.send(event)
         except (LookupError, OSError, KernelDied) as error:
@@ -160,7 +163,7 @@ class Interpreter:
     async def _rehearse(self, client: Client) -> None:
         context = self._default_for(PYTHON)
         for code, env in ((REHEARSAL, {"AIRLOCK_REHEARSAL": "1"}), (AFTER_REHEARSAL, {})):
-            async for message in context.run(code, env, asyncio.Event(), rehearsal=True):
+            async for message in context.run(code, env, asyncio.Event(), sandbox=None):
                 for event in events_of(message, PYTHON):
                     await client.send(event)
 
