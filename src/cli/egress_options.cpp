@@ -115,6 +115,14 @@ std::pair<std::string, std::string> mirror_from(std::string_view text) {
   return {std::string(client), std::string(url)};
 }
 
+// Those that a policy of the operator's allows by their whole names.
+void add_operator_hosts(egress::Settings& settings, const json::value& document) {
+  if (!settings.has_proxy()) return;
+  for (const policy::Rule& rule : policy::parse_policy(document).allow) {
+    if (const auto name = rule.host.exact_name()) settings.mutable_proxy()->add_operator_hosts(name->text());
+  }
+}
+
 }  // namespace
 
 EgressOptions EgressOptions::from(const EgressFlags& flags) {
@@ -132,7 +140,9 @@ EgressOptions EgressOptions::from(const EgressFlags& flags) {
   }
   for (const std::string& file : flags.upstream_ca) {
     for_flag("--upstream-ca " + printable(file), [&] { return tls::parse_certificate(read_file(file)); });
-    settings.mutable_upstream_ca_pem()->append(read_file(file) + "\n");
+    // Guests are given these, and the file may hold a key too.
+    for (const auto& certificate : tls::parse_certificates(read_file(file)))
+      settings.mutable_upstream_ca_pem()->append(tls::pem_of(certificate.get()));
   }
   if (!flags.upstream_proxy.empty()) {
     *settings.mutable_proxy() =
@@ -144,16 +154,21 @@ EgressOptions EgressOptions::from(const EgressFlags& flags) {
     throw Error(Fault::invalid_argument, "--no-proxy and --resolve-before-proxy need --upstream-proxy");
   }
   if (!flags.presets.empty()) {
-    for (auto& [name, rules] : policy::parse_presets(read_toml(flags.presets, policy::parse_presets)))
+    for (auto& [name, rules] : policy::parse_presets(read_toml(flags.presets, policy::parse_presets))) {
+      add_operator_hosts(settings, json::object{{"allow", rules}});
       options.presets[name] = std::move(rules);
+    }
   }
   settings.set_ceiling_json(flags.ceiling.empty() ? R"({"default":"allow"})" : for_flag("--ceiling", [&] {
     return ceiling_from(flags.ceiling, options.presets);
   }));
   for (const std::string& text : flags.mirrors) {
     auto [client, url] = for_flag("--mirror", [&] { return mirror_from(text); });
+    const auto mirror = policy::Destination::parse(split(url, '/').at(2), 443);
+    if (mirror && settings.has_proxy()) settings.mutable_proxy()->add_operator_hosts(text_of(mirror->host));
     options.mirrors[client] = std::move(url);
   }
+  add_operator_hosts(settings, json::parse(settings.ceiling_json()));
   return options;
 }
 

@@ -7,6 +7,7 @@
 
 #include "async/tcp.h"
 #include "base/guard.h"
+#include "gateway/optional_lookup.h"
 #include "gateway/tunnel.h"
 #include "policy/document.h"
 
@@ -109,10 +110,25 @@ Task<Dialer::Socket> Dialer::reach_operator_proxy() {
                                     [&](Address address) { return connect_to(address, proxy.port); });
 }
 
+// The proxy chooses among the addresses, so each of them has to pass.
+Task<> Dialer::check_for_operator_proxy(const policy::Rules& rules, Route& route) const {
+  check_unresolved(rules, route);
+  const auto* name = std::get_if<policy::Hostname>(&route.destination.host);
+  const auto& exempt = settings_.proxy().operator_hosts();
+  if (route.address || name == nullptr || std::ranges::count(exempt, name->text()) > 0) co_return;
+  const std::vector<Address> addresses = co_await OptionalLookup::of(resolver_).addresses_of(*name);
+  if (addresses.empty()) co_return;
+  const auto own = own_addresses();
+  for (const Address& address : addresses) require(rules.decide_address(route.destination, address, own));
+  route.address = addresses.front();
+}
+
 Task<Dialer::Socket> Dialer::dial_forward_proxy(Route& route) {
-  check_unresolved(orders_->rules, route);
+  const auto orders = orders_;
+  co_await check_for_operator_proxy(orders->rules, route);
   route.via = "";
-  return reach_operator_proxy();
+  require(recheck(*orders_, route));
+  co_return co_await reach_operator_proxy();
 }
 
 Task<Dialer::Socket> Dialer::reach(const policy::Rules& rules, Route& route) {
@@ -124,7 +140,7 @@ Task<Dialer::Socket> Dialer::reach(const policy::Rules& rules, Route& route) {
   };
   const bool proxied = through_operator_proxy(destination.host);
   if (proxied && !settings_.proxy().resolve_first()) {
-    check_unresolved(rules, route);
+    co_await check_for_operator_proxy(rules, route);
     co_return co_await tunnel_to(destination);
   }
 

@@ -11,7 +11,7 @@ namespace airlock::gateway {
 // Where a connection goes.
 struct Route {
   Destination destination;
-  // Unset until one has been chosen, and where a proxy resolves the name.
+  // Unset until one has been chosen, and where only a proxy can resolve the name.
   std::optional<policy::Address> address;
   // Once it is open: the sandbox's own proxy that it goes through, which is empty if there is none.
   std::optional<std::string> via;
@@ -41,6 +41,7 @@ class Dialer {
  private:
   [[nodiscard]] bool through_operator_proxy(const policy::Host& host) const;
   Task<Socket> reach(const policy::Rules& rules, Route& route);
+  Task<> check_for_operator_proxy(const policy::Rules& rules, Route& route) const;
   Task<Socket> reach_operator_proxy();
   [[nodiscard]] Task<std::vector<policy::Address>> addresses_of(policy::Host host) const;
 

@@ -124,9 +124,13 @@ class Flow {
     const auto certificate = co_await context_.certificate_for(text_of(destination_.host));
     const auto error = co_await async::attempt(async::within(
         kHelloLimit, "the TLS handshake", secured.accept(context_.tls_server(), certificate.get())));
-    if (error)
-      throw Refused(reason::kMalformed, std::string(error->what()) +
-                                            "; a client that pins certificates needs mode = \"passthrough\"");
+    if (error) {
+      // A client that rejects the certificate says so, or hangs up.
+      const char* advice = error->fault() == Fault::timed_out
+                               ? "; the client stopped answering, as it may in a sandbox that is overloaded"
+                               : "; a client that pins certificates needs mode = \"passthrough\"";
+      throw Refused(reason::kMalformed, std::string(error->what()) + advice);
+    }
     inspecting_ = true;
     const auto inspect = secured.speaks_http2() ? inspect_http2 : inspect_http1;
     require(context_.rules().decide_flow(destination_));

@@ -2,26 +2,11 @@
 #pragma once
 
 #include "async/descriptor.h"
+#include "async/token_bucket.h"
 
 namespace airlock::gateway {
 
-// Fills at a steady rate, up to one second's worth.
-class TokenBucket {
- public:
-  explicit TokenBucket(double per_second) : per_second_(per_second), tokens_(per_second) {}
-
-  bool try_take();
-  // Takes them even if it must go into debt.
-  void take(size_t count);
-  Task<> await_credit();
-
- private:
-  void refill();
-
-  double per_second_;
-  double tokens_;
-  std::chrono::steady_clock::time_point filled_at_ = std::chrono::steady_clock::now();
-};
+using async::TokenBucket;
 
 // A guest's socket. Its bytes, both ways, come out of the sandbox's bandwidth.
 class MeteredSocket final : public async::Descriptor {

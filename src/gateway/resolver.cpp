@@ -81,8 +81,9 @@ Answer look_up(const std::string& servers, const policy::Hostname& name,
 
 }  // namespace
 
-Task<std::vector<policy::Address>> Resolver::addresses_of(policy::Hostname name) const {
-  Answer found = co_await async::offload([&] {
+Task<std::vector<policy::Address>> Resolver::addresses_of(policy::Hostname name,
+                                                          async::Workers& threads) const {
+  Answer found = co_await threads.run([&] {
     return look_up(servers_, name, [&](ares_channel channel, Answer& answer) {
       // Sorting would connect a socket to each address, before any has been checked.
       const ares_addrinfo_hints hints{.ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC};

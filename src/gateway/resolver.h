@@ -13,9 +13,11 @@ class Resolver {
   explicit Resolver(std::string servers) : servers_(std::move(servers)) {}
 
   // IPv4 first. Empty if the name exists and has none.
-  [[nodiscard]] Task<std::vector<policy::Address>> addresses_of(policy::Hostname name) const;
+  [[nodiscard]] Task<std::vector<policy::Address>> addresses_of(
+      policy::Hostname name, async::Workers& threads = async::shared_workers()) const;
   // The upstream server's whole reply. Empty if the name has no record of that type.
   [[nodiscard]] Task<std::string> query(policy::Hostname name, int type) const;
+  [[nodiscard]] const std::string& servers() const { return servers_; }
 
  private:
   std::string servers_;

@@ -1,5 +1,6 @@
 // What every guest of this host is given so that its programs work through the gateway unchanged: the name
-// server, the CA's certificate, and the operator's package mirrors. It is applied once, before the snapshot.
+// server, the certificates to trust, and the operator's package mirrors. It is applied once, before the
+// snapshot.
 #pragma once
 
 #include "node/vm.h"
@@ -7,6 +8,7 @@
 namespace airlock::node {
 
 struct GuestSetup {
+  // The gateway's CA, and those of --upstream-ca for connections that the gateway does not inspect.
   std::string ca_pem;
   // By client: pip, npm, apt, apt-security.
   Variables mirrors;

@@ -18,12 +18,6 @@ struct Subject {
   std::vector<std::pair<int, std::string>> extensions;
 };
 
-std::string pem_of(X509* certificate) {
-  const Owned<BIO> output(BIO_new(BIO_s_mem()));
-  require(PEM_write_bio_X509(output.get(), certificate) == 1, "write a certificate");
-  return drain(output.get());
-}
-
 // With no issuer it is self-signed. Strict verifiers want both key identifiers and the key usage.
 std::string sign(const Subject& subject, X509* issuer, EVP_PKEY* issuer_key) {
   const Owned<X509> owner(X509_new());

@@ -39,6 +39,12 @@ std::string public_key_pem(EVP_PKEY* key) {
   return drain(output.get());
 }
 
+std::string pem_of(X509* certificate) {
+  const Owned<BIO> output(BIO_new(BIO_s_mem()));
+  require(PEM_write_bio_X509(output.get(), certificate) == 1, "write a certificate");
+  return drain(output.get());
+}
+
 Owned<X509> parse_certificate(std::string_view pem) {
   Owned<X509> certificate(PEM_read_bio_X509(reading(pem).get(), nullptr, nullptr, nullptr));
   require(certificate != nullptr, "read a PEM certificate");

@@ -32,6 +32,7 @@ std::string drain(BIO* memory);
 
 Owned<EVP_PKEY> generate_key();
 std::string public_key_pem(EVP_PKEY* key);
+std::string pem_of(X509* certificate);
 Owned<X509> parse_certificate(std::string_view pem);
 // All that there are, which may be none.
 std::vector<Owned<X509>> parse_certificates(std::string_view pem);

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import websockets
-from harness.guest import await_output
+from harness.guest import Guest, await_output
 from mocks import registries
 from mocks.internet import API
 from mocks.origin import Response
@@ -231,3 +231,8 @@ def test_an_empty_post_keeps_its_length_and_a_half_closed_client_is_answered(gue
         connection.shutdown(socket.SHUT_WR)
         report(statuses(read_all(connection)))
     """) == [[200]]
+
+
+def test_a_guest_with_an_open_policy_trusts_the_operators_authorities(server, internet):
+    Guest(server).shell("curl -sSf https://api.example.test/uninspected")
+    assert internet.request_for("/uninspected")

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from harness.server import AIRLOCK, airlock
-from harness.waiting import PATIENCE
+from harness.waiting import PATIENCE, wait_until
 
 
 def test_run_denies_by_default_and_names_the_flags_that_would_allow_it(server):
@@ -94,3 +94,18 @@ def test_a_bad_flag_is_refused_by_name(arguments, cause, tmp_path):
     assert result.returncode != 0
     assert cause in result.stderr
     assert not (tmp_path / "data").exists()
+
+
+def test_a_handshake_that_times_out_is_not_blamed_on_pinning(guest):
+    box = guest(allow=["api.example.test"])
+    box.python("""
+        connection = connect('api.example.test', 443)
+        connection.sendall(client_hello('api.example.test')[0])
+        try:
+            while connection.recv(65536): pass
+        except ConnectionResetError:
+            pass
+    """)
+    wait_until(box.refusals, "the refusal is logged")
+    (why,) = (each["why"] for each in box.log() if not each["allowed"])
+    assert "took more than" in why and "pins" not in why

@@ -1,5 +1,7 @@
 """Company networks: the operator's proxy, and a sandbox's own."""
 
+import contextlib
+import socket
 import urllib.parse
 from pathlib import Path
 
@@ -37,9 +39,42 @@ def test_the_operators_proxy_works_with_a_password_a_bypass_list_and_no_dns(
         (plain, "api.example.test", 80),
         (tunnel, "api.example.test", 2222),
     ]
-    assert set(internet.dns.queries) == {"good.cdn.test"}
+    assert set(internet.dns.queries) == {"good.cdn.test", "api.example.test"}
     for pid in (server.process.pid, server.launcher):
         assert "w0rd" not in Path(f"/proc/{pid}/cmdline").read_text() + server.log.read_text()
+
+
+def test_a_name_that_leads_inside_does_not_reach_the_proxy_unless_the_operator_named_it(
+    start_server, internet, tmp_path
+):
+    internet.dns.names["other.example.test"] = INTERNAL
+    ceiling = tmp_path / "ceiling.toml"
+    ceiling.write_text('allow = ["*.example.test", "other.example.test"]')
+    server = start_server(*internet.flags, "--upstream-proxy", f"http://{LOGIN}", "--ceiling", ceiling)
+    box = Guest(server, policy={"allow": ["rebound.example.test", "*.example.test"]})
+    assert box.probe(
+        "statuses(https('rebound.example.test', '/forbidden'))",
+        "statuses(http('rebound.example.test', '/forbidden'))",
+        "statuses(https('other.example.test', '/'))",
+        "statuses(https('api.example.test', '/'))",
+    ) == [[403], [403], [200], [200]]
+    assert set(box.refusals()) == {("rebound.example.test", "special_address")}
+    assert [host for _, host, _ in internet.proxy.asked] == ["other.example.test", "api.example.test"]
+
+
+def test_connections_through_the_proxy_do_not_each_wait_for_dns_that_is_silent(start_server, internet):
+    with socket.socket(type=socket.SOCK_DGRAM) as silent:
+        silent.bind(("127.0.0.1", 0))
+        flags = "--dns", "127.0.0.1:{1}".format(*silent.getsockname()), "--upstream-proxy", f"http://{LOGIN}"
+        box = Guest(start_server(*flags))
+        assert box.probe(*["statuses(http('api.example.test', '/'))"] * 20) == [[200]] * 20
+        silent.setblocking(False)
+        askers = set()
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                askers.add(silent.recvfrom(512)[1])
+    # Each lookup has a socket of its own.
+    assert 1 <= len(askers) < 10
 
 
 def test_the_proxy_can_be_given_checked_addresses_in_place_of_names(start_server, internet):

@@ -1,0 +1,67 @@
+#include "gateway/optional_lookup.h"
+
+namespace airlock::gateway {
+namespace {
+
+// Long enough for the resolver's second try.
+constexpr Duration kLookupPatience = 2s;
+// While DNS is silent, and once for each name. Some servers answer for their own zones, and drop the rest.
+constexpr Duration kSilentPatience = 50ms;
+// After this, a name that was overdue is looked up again, in the background.
+constexpr Duration kOverdueRetry = 30s;
+constexpr size_t kMaxOverdueNames = 4096;
+constexpr size_t kMaxRunningWhileSilent = 16;
+
+}  // namespace
+
+OptionalLookup& OptionalLookup::of(const Resolver& resolver) {
+  // Never destroyed, since its threads may be waiting as the process ends.
+  static auto* const all = new std::map<std::string, OptionalLookup>;
+  return all->try_emplace(resolver.servers(), resolver).first->second;
+}
+
+Task<> OptionalLookup::run(policy::Hostname name, std::shared_ptr<Lookup> lookup) {
+  std::optional<std::vector<policy::Address>> found;
+  const auto error =
+      co_await async::attempt(async::keep_result(resolver_.addresses_of(name, threads_), found));
+  --running_;
+  const bool is_answered = !error || error->fault() == Fault::not_found;
+  if (is_answered) is_silent_ = false;
+  // An answer that came late still holds for the connections after it.
+  if (is_answered) lookup->addresses = found.value_or(std::vector<policy::Address>());
+  lookup->is_overdue = Clock::now() - lookup->began_at >= kLookupPatience;
+  lookup->has_ended = true;
+  lookup->ended.notify_all();
+  if (!lookup->is_overdue) lookups_.erase(name);
+}
+
+std::shared_ptr<OptionalLookup::Lookup> OptionalLookup::lookup_for(const policy::Hostname& name) {
+  if (lookups_.size() >= kMaxOverdueNames)
+    std::erase_if(lookups_, [](const auto& each) { return each.second->has_ended; });
+  const auto found = lookups_.find(name);
+  std::shared_ptr<Lookup> earlier = found == lookups_.end() ? nullptr : found->second;
+  if (earlier && (!earlier->has_ended || Clock::now() < earlier->began_at + kOverdueRetry)) return earlier;
+  if (is_silent_ && running_ >= kMaxRunningWhileSilent) return earlier;
+  auto lookup = lookups_[name] = std::make_shared<Lookup>();
+  if (earlier) {
+    lookup->is_overdue = true;
+    lookup->addresses = earlier->addresses;
+  }
+  ++running_;
+  async::detach("looking a name up", run(name, lookup));
+  return lookup;
+}
+
+Task<std::vector<policy::Address>> OptionalLookup::addresses_of(policy::Hostname name) {
+  const std::shared_ptr<Lookup> lookup = lookup_for(name);
+  if (!lookup) co_return std::vector<policy::Address>();
+  if (!lookup->has_ended && !lookup->is_overdue) {
+    const auto give_up_at = lookup->began_at + (is_silent_ ? kSilentPatience : kLookupPatience);
+    co_await async::race(lookup->ended.until([&] { return lookup->has_ended; }),
+                         async::sleep(give_up_at - Clock::now()));
+    if (!lookup->has_ended) is_silent_ = lookup->is_overdue = true;
+  }
+  co_return lookup->addresses;
+}
+
+}  // namespace airlock::gateway

@@ -1,0 +1,46 @@
+// Looks up a name that a proxy is going to resolve, so that its addresses can be checked first. The host may
+// have no DNS at all, and then a connection must not wait for any.
+#pragma once
+
+#include "async/condition.h"
+#include "gateway/resolver.h"
+
+namespace airlock::gateway {
+
+class OptionalLookup {
+ public:
+  // The one of this process for those servers, so that what it has learnt outlasts a Dialer.
+  static OptionalLookup& of(const Resolver& resolver);
+
+  explicit OptionalLookup(Resolver resolver) : resolver_(std::move(resolver)) {}
+
+  // Empty if the host cannot say.
+  Task<std::vector<policy::Address>> addresses_of(policy::Hostname name);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Lookup {
+    Clock::time_point began_at = Clock::now();
+    bool has_ended = false;
+    // No answer came in time, or to the lookup before it.
+    bool is_overdue = false;
+    // Until it has ended, those of the lookup before it.
+    std::vector<policy::Address> addresses;
+    async::Condition ended;
+  };
+
+  std::shared_ptr<Lookup> lookup_for(const policy::Hostname& name);
+  Task<> run(policy::Hostname name, std::shared_ptr<Lookup> lookup);
+
+  Resolver resolver_;
+  // Those that run, and those that were overdue.
+  std::map<policy::Hostname, std::shared_ptr<Lookup>> lookups_;
+  // A lookup was overdue, and none has been answered since.
+  bool is_silent_ = false;
+  size_t running_ = 0;
+  // Lookups that wait for nothing must not hold up the one for the proxy itself.
+  async::Workers threads_{8};
+};
+
+}  // namespace airlock::gateway
