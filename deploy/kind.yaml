@@ -5,6 +5,8 @@ secrets:
   s3: airlock-s3
 api:
   replicas: 1
+  # Its pods are on one machine.
+  allowPlainHttp: true
   resources:
     requests: {cpu: 100m, memory: 128Mi}
 node:

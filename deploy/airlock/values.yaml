@@ -30,6 +30,9 @@ serviceAccount:
 
 api:
   replicas: 2
+  # Whether replicas take plain HTTP from other pods. If it is null they do behind the ingress, which ends TLS,
+  # and after the upgrade of an installation whose replicas did. Else clients need https:// and keys/ca.pem.
+  allowPlainHttp: null
   # More flags of `airlock serve`.
   args: []
   resources:
@@ -75,3 +78,5 @@ ingress:
 # For the Prometheus Operator. It scrapes with the first API key.
 serviceMonitor:
   enabled: false
+  # Where replicas take no plain HTTP: a Secret with the ca.pem of `airlock cluster init`.
+  caSecret: ""

@@ -5,6 +5,8 @@
 namespace airlock::api {
 namespace {
 
+constexpr size_t kMaxErrorBytes = 500;
+
 template <class Value>
 const Value& established(const std::optional<Value>& value) {
   if (!value) throw Error(Fault::internal, "a route lacks its gate");
@@ -17,13 +19,24 @@ Task<> throw_on_departure(http::Exchange& exchange, Duration patience) {
   throw Error(Fault::disconnected, "the client has gone");
 }
 
+// It says that nothing was done.
+bool is_refusal(Fault fault) {
+  return fault != Fault::internal && fault != Fault::timed_out && fault != Fault::disconnected &&
+         fault != Fault::unavailable;
+}
+
 }  // namespace
 
 void Call::admit(const store::Key& key) {
-  key_ = key;
+  const bool is_first_time = !std::exchange(key_, key);
   use_.emplace(core.keys, key.id, [this] { exchange.cut(); });
   trace.tenant = core.tenants.get(key.tenant).name;
   trace.key = control::shown(key.id);
+  // A sandbox has a limit of its own on requests to its ports.
+  if (!is_first_time || trace.api == "port") return;
+  core.limiter.count_request(key.tenant);
+  // Deleting a sandbox is what ends the requests that are open to it.
+  if (exchange.request().method != "DELETE") permit_ = core.limiter.open_request(key.tenant);
 }
 
 void Call::require_hosts_tenant() const {
@@ -45,6 +58,7 @@ const SandboxId& Call::sandbox() const { return established(sandbox_); }
 
 void Call::audit_as(std::string_view wording) {
   const auto [action, names] = split_once(wording, ' ');
+  if (admitted()) core.services.audit.require_room(key(), action);
   action_ = action;
   audited_names_.clear();
   for (const std::string_view name : split(names, ' ')) {
@@ -57,21 +71,33 @@ void Call::audit_as(std::string_view wording) {
   }
 }
 
+void Call::require_audit_room() const {
+  if (admitted() && !action_.empty()) core.services.audit.require_room(key(), action_);
+}
+
+void Call::audit_as_replay() {
+  audit_detail("replayed", true);
+  is_replay_ = true;
+}
+
 void Call::audit_fields(const Fields& body) {
   for (const std::string_view name : audited_names_) {
     if (const json::value* value = body.find(name)) audit_detail(name, *value);
   }
 }
 
-void Call::audit_detail(std::string_view name, const json::value& value) {
-  details_[name] = control::abridged(value);
-}
+void Call::audit_detail(std::string_view name, const json::value& value) { details_[name] = value; }
 
 void Call::audit_command(const guest::Start& start) {
   audit_detail("command", json::array(start.argv().begin(), start.argv().end()));
   if (!start.cwd().empty()) audit_detail("cwd", json::string(start.cwd()));
   if (!user().empty()) audit_detail("user", json::string(user()));
   if (start.has_terminal()) audit_detail("terminal", true);
+  for (const auto& variable : start.env()) mask_in_audit(variable.name(), variable.value());
+}
+
+void Call::mask_in_audit(std::string_view variable, const std::string& value) {
+  if (control::is_credential_name(variable)) masked_variables_[std::string(variable)] = value;
 }
 
 void Call::audit_children(const std::vector<control::ForkResult>& results) {
@@ -87,26 +113,63 @@ void Call::concerns(const SandboxId& sandbox) {
   trace.sandbox = control::shown(sandbox);
 }
 
+control::Masker Call::masker() const {
+  control::Masker masker = key_ ? secrets.masker_for(key_->tenant) : control::Masker();
+  for (const auto& [name, value] : masked_variables_) masker.add_variable(name, value);
+  const store::Sandbox* sandbox = subject_ ? sandboxes.alive(*subject_) : nullptr;
+  if (sandbox == nullptr || !key_ || sandbox->tenant != key_->tenant) return masker;
+  for (const Variables* env : {&sandbox->env, &sandbox->profile.env}) {
+    for (const auto& [name, value] : *env) masker.add_variable(name, value);
+  }
+  return masker;
+}
+
+store::AuditRecord Call::audit_record(std::string_view error) const {
+  const control::Masker masks = masker();
+  json::object details;
+  for (const auto& detail : details_) {
+    // A fork's children are the server's own list, which is whole.
+    details[detail.key()] =
+        detail.key() == "children"
+            ? detail.value()
+            : control::abridged(masks.mask_json(detail.value(), control::kMaxAuditValueBytes));
+  }
+  return {.tenant = key().tenant,
+          .key = key().id,
+          .sandbox = subject_,
+          .action = std::string(action_),
+          .details = control::without_api_keys(serialize(details)),
+          .error = printable(control::without_api_keys(masks.mask(error, kMaxErrorBytes)), kMaxErrorBytes),
+          .request = trace.request_id,
+          .tenant_name = trace.tenant,
+          .key_name = key().name};
+}
+
 void Call::audit_now(std::string_view error) {
   if (!key_ || action_.empty()) return;
+  control::Audit& audit = core.services.audit;
+  if (is_replay_) {
+    audit.add_counted(audit_record(error), control::Itemize::within_rate);
+  } else if (!error.empty() && !audited_) {
+    audit.add_counted(audit_record(error), control::Itemize::all);
+  } else {
+    audit.add(audit_record(error));
+  }
   audited_ = true;
-  core.services.audit.add({.tenant = key_->tenant,
-                           .key = key_->id,
-                           .sandbox = subject_,
-                           .action = std::string(action_),
-                           .details = control::without_api_keys(serialize(details_)),
-                           .error = printable(control::without_api_keys(std::string(error)), 500),
-                           .request = trace.request_id,
-                           .tenant_name = trace.tenant,
-                           .key_name = key_->name});
 }
 
 void Call::conclude(const std::optional<Error>& error) {
-  if (error) trace.error = printable(control::without_api_keys(error->what()), 500);
-  if (error && error->fault() == Fault::internal)
-    spdlog::error("request {}: {}", trace.request_id, error->what());
+  if (!error) return audited_ ? void() : audit_now();
+  trace.error =
+      printable(control::without_api_keys(masker().mask(error->what(), kMaxErrorBytes)), kMaxErrorBytes);
+  if (error->fault() == Fault::internal) spdlog::error("request {}: {}", trace.request_id, error->what());
+  if (error->fault() == Fault::exhausted && !exchange.begun()) exchange.add_header("Retry-After", "1");
+  if (!key_ || action_.empty()) return;
+  // In a guest, all but a read may have done a part of its work.
+  if (!audited_ && is_refusal(error->fault()) && (!sandbox_ || action_.ends_with(".read")))
+    return core.services.audit.add_counted(audit_record(error->what()), control::Itemize::within_rate);
   // A client that leaves a command running has not failed to run it.
-  if (!audited_ || (error && error->fault() != Fault::disconnected)) audit_now(trace.error);
+  if (!audited_ || error->fault() != Fault::disconnected) audit_now(error->what());
 }
 
 std::string Call::header(std::string_view name) const {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "api/fields.h"
+#include "api/request_limiter.h"
+#include "api/token_search.h"
 #include "control/builds.h"
 #include "control/sandboxes.h"
 #include "http/server.h"
@@ -20,6 +22,9 @@ struct Core {
   control::Builds& builds;
   // Sandboxes are at <port>-<id>.<domain>.
   std::string domain;
+  const Options& options;
+  RequestLimiter& limiter;
+  TokenSearch& token_search;
 };
 
 // What the server's log and its metrics say of a request.
@@ -54,7 +59,7 @@ class Call {
   // For how long work goes on after its client has left.
   Duration patience{};
 
-  // From now on, revoking the key cuts the connection.
+  // From now on, revoking the key cuts the connection. Throws if its tenant is over a limit on requests.
   void admit(const store::Key& key);
   // For what is about the whole server.
   void require_hosts_tenant() const;
@@ -72,10 +77,14 @@ class Call {
   // From a route table: an action, and then the fields and parameters that its record is to show. A word
   // such as "{name}" shows the last part of the path that the route captured.
   void audit_as(std::string_view wording);
+  // Once it has been admitted, and before it acts.
+  void require_audit_room() const;
+  void audit_as_replay();
   void audit_fields(const Fields& body);
   void audit_detail(std::string_view name, const json::value& value);
-  // Without its variables, which often hold credentials.
+  // Without its variables, which often hold credentials, and whose values are masked in the rest.
   void audit_command(const guest::Start& start);
+  void mask_in_audit(std::string_view variable, const std::string& value);
   void audit_children(const std::vector<control::ForkResult>& results);
   void concerns(const SandboxId& sandbox);
   // Writes a record now, for what may go on for long or has several parts.
@@ -111,7 +120,11 @@ class Call {
   // Empty for the sandbox's default.
   [[nodiscard]] virtual std::string user() const = 0;
 
+  [[nodiscard]] control::Masker masker() const;
+  [[nodiscard]] store::AuditRecord audit_record(std::string_view error) const;
+
   std::optional<store::Key> key_;
+  RequestLimiter::Permit permit_;
   std::optional<control::Keys::Use> use_;
   std::optional<SandboxId> sandbox_;
   std::optional<control::Visit> visit_;
@@ -120,7 +133,9 @@ class Call {
   std::vector<std::string_view> audited_names_;
   json::object details_;
   std::optional<SandboxId> subject_;
+  Variables masked_variables_;
   bool audited_ = false;
+  bool is_replay_ = false;
 };
 
 }  // namespace airlock::api

@@ -52,7 +52,7 @@ Task<> Front::serve_here(http::Exchange& exchange, std::optional<Error> error) {
   const bool native = is_for_server(request) && v1::Api::serves(request.target);
   Trace trace{.request_id = request_id_of(request.headers), .api = native ? "v1" : "e2b"};
   const Guard ended([&] { report(trace, exchange.status(), std::chrono::steady_clock::now() - began); });
-  if (is_for_server(request) && is_dashboard_path(request.target)) {
+  if (!error && is_for_server(request) && is_dashboard_path(request.target)) {
     trace.api = "dashboard";
     trace.route = "any";
     co_return co_await serve_dashboard(exchange);

@@ -16,6 +16,8 @@ class Front {
   Front(const Core& core, const Sealer& sealer);
 
   Task<> handle(http::Exchange& exchange);
+  // In the words of the API that it is for.
+  Task<> refuse(http::Exchange& exchange, Error error) { return serve_here(exchange, std::move(error)); }
 
  private:
   // Or refuses it, with that error.

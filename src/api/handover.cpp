@@ -21,7 +21,7 @@ std::string_view segment_after(std::string_view target, std::string_view collect
 
 }  // namespace
 
-Handover::Subject Handover::subject_of(const http::Request& request) const {
+Task<Handover::Subject> Handover::subject_of(const http::Request& request) const {
   const auto address = ingress::address_of(request);
   try {
     const std::string named = address
@@ -29,14 +29,21 @@ Handover::Subject Handover::subject_of(const http::Request& request) const {
                                   : http::percent_decode_strictly(segment_after(request.target, "sandboxes"));
     const auto id =
         named.size() == kUuidDigits ? SandboxId::parse(named) : control::parse_shown<SandboxId>(named);
-    if (id) return {id, core_.sandboxes.keeps(*id)};
+    if (id) co_return Subject{id, core_.sandboxes.keeps(*id)};
     if (const auto session = control::parse_shown<SessionId>(segment_after(request.target, "sessions")))
-      return {.is_here = sessions_.find(*session) != nullptr};
-    return {.is_here = e2b::keeps_unnamed_sandbox(core_, request, http::Target::parse(request.target))};
-  } catch (const Error&) {
+      co_return Subject{.is_here = sessions_.find(*session) != nullptr};
+    const auto target = http::Target::parse(request.target);
+    co_return Subject{.is_here = co_await e2b::keeps_unnamed_sandbox(core_, request, target)};
+  } catch (const Error& error) {
+    // Another replica may have the sandbox, and the time to look for it.
+    if (error.fault() == Fault::exhausted) co_return Subject{.is_here = false};
     // Its API says what is wrong with it.
-    return {};
+    co_return Subject{};
   }
+}
+
+Task<bool> Handover::has_subject_of(const http::Request& request) const {
+  co_return (co_await subject_of(request)).is_here.value_or(false);
 }
 
 Task<std::unique_ptr<async::Stream>> Handover::try_replica(ReplicaId replica,
@@ -68,7 +75,7 @@ Task<std::unique_ptr<async::Stream>> Handover::reach_keeper_of(SandboxId id, con
 }
 
 Task<std::unique_ptr<async::Stream>> Handover::find_keeper(const http::Exchange& exchange) {
-  const Subject subject = subject_of(exchange.request());
+  const Subject subject = co_await subject_of(exchange.request());
   if (subject.is_here.value_or(true)) co_return nullptr;
   if (subject.sandbox) co_return co_await reach_keeper_of(*subject.sandbox, exchange);
   for (const ReplicaId& replica : core_.services.peers.others()) {

@@ -10,16 +10,24 @@ constexpr size_t kProofLength = 64;
 
 }  // namespace
 
-std::string token_for(const store::Sandbox& sandbox, const KeyId& key, Opens opens) {
+std::string token_from_seed(std::string_view token_seed, const KeyId& key, Opens opens) {
   return key.str() + hex(sha256(fmt::format("{} {} {}", opens == Opens::ports ? "traffic" : "access",
-                                            key.str(), sandbox.token_seed)));
+                                            key.str(), token_seed)));
+}
+
+std::string token_for(const store::Sandbox& sandbox, const KeyId& key, Opens opens) {
+  return token_from_seed(sandbox.token_seed, key, opens);
+}
+
+const store::Key* key_named_in(std::string_view token, const control::Keys& keys) {
+  if (token.size() <= kProofLength) return nullptr;
+  const auto id = KeyId::parse(token.substr(0, token.size() - kProofLength));
+  return id ? keys.find(*id) : nullptr;
 }
 
 const store::Key* holder_of(std::string_view token, const store::Sandbox& sandbox, Opens opens,
                             const control::Keys& keys) {
-  if (token.size() <= kProofLength) return nullptr;
-  const auto id = KeyId::parse(token.substr(0, token.size() - kProofLength));
-  const store::Key* key = id ? keys.find(*id) : nullptr;
+  const store::Key* key = key_named_in(token, keys);
   const bool holds = key != nullptr && key->tenant == sandbox.tenant &&
                      equal_in_constant_time(token, token_for(sandbox, key->id, opens));
   return holds ? key : nullptr;

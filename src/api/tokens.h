@@ -10,6 +10,9 @@ namespace airlock::api {
 enum class Opens : bool { processes_and_files, ports };
 
 std::string token_for(const store::Sandbox& sandbox, const KeyId& key, Opens opens);
+std::string token_from_seed(std::string_view token_seed, const KeyId& key, Opens opens);
+// The key that it claims to be for, if that is still good. Nothing else is checked.
+const store::Key* key_named_in(std::string_view token, const control::Keys& keys);
 // Null unless it is that sandbox's, for a key that is still good.
 const store::Key* holder_of(std::string_view token, const store::Sandbox& sandbox, Opens opens,
                             const control::Keys& keys);

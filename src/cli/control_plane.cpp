@@ -3,19 +3,51 @@
 #include "control/directory.h"
 
 namespace airlock::cli {
+namespace {
+
+// A server starts even if its disk is too full for this.
+Task<bool> try_sealing_env(store::Database& database) {
+  std::optional<bool> done;
+  if (const auto error = co_await async::attempt(async::keep_result(database.start_sealing_env(), done))) {
+    spdlog::warn("cannot seal the variables that are stored in clear yet: {}", error->what());
+  }
+  co_return done.value_or(false);
+}
+
+Task<> keep_trying_to_seal_env(store::Database& database) {
+  for (Duration pause = 2s;; pause = std::min<Duration>(pause * 2, 1min)) {
+    co_await async::sleep(pause);
+    if (co_await try_sealing_env(database)) co_return;
+  }
+}
+
+// For a replica that was not told of a change.
+Task<> keep_loading(control::Secrets& secrets) {
+  for (;;) {
+    co_await async::sleep(1min);
+    co_await async::attempt(secrets.load());
+  }
+}
+
+}  // namespace
 
 ControlPlane::ControlPlane(const Foundations& on, const ServeOptions& options)
     : tenants(on.database, on.peers),
       keys(on.database, on.peers),
-      audit(on.audit_file, tenants, keys, metrics, options.records.audit),
+      secrets(on.database, on.sealer, on.peers),
+      audit(on.audit_file, tenants, keys, secrets, metrics, options.records.audit),
       quotas(tenants, on.database, on.fleet),
-      secrets(on.database, on.sealer),
       policies(secrets, on.sealer, on.fleet, on.presets),
       services{on.database, policies, on.fleet, on.peers, options.resources, quotas, audit, metrics},
       builds(services, templates, snapshots, on.builder, on.sealer, options.workshop.builders),
-      core{services, tenants, keys, sandboxes, secrets, templates, builds, on.door.domain.text()},
+      api_options(api_options_from(options.door)),
+      core{services,    tenants, keys,        sandboxes, secrets, templates, builds, on.door.domain.text(),
+           api_options, limiter, token_search},
       front(core, on.sealer),
-      door(on.door, [this](http::Exchange& exchange) { return front.handle(exchange); }) {
+      door(
+          on.door, [this](http::Exchange& exchange) { return front.handle(exchange); },
+          std::bind_front(&api::Front::refuse, &front)) {
+  on.database.use_key(on.sealer);
   on.peers.answers[control::kDirectoryTopic] =
       [this](const boost::json::value& /*question*/) -> Task<boost::json::value> {
     co_await control::reload_directory(tenants, keys);
@@ -26,7 +58,11 @@ ControlPlane::ControlPlane(const Foundations& on, const ServeOptions& options)
 Task<> ControlPlane::load(std::string hosts_key) {
   co_await tenants.load();
   co_await keys.load(tenants.named(control::kFirstTenant).id, std::move(hosts_key));
-  audit.start(services.fleet);
+  co_await secrets.load();
+  if (!co_await try_sealing_env(services.database))
+    async::detach("sealing variables", keep_trying_to_seal_env(services.database));
+  if (services.fleet.is_cluster()) async::detach("reading the secrets", keep_loading(secrets));
+  co_await audit.start(services.fleet);
 }
 
 Task<> ControlPlane::serve(async::Descriptor& listener, const char* advice) {

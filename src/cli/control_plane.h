@@ -23,7 +23,8 @@ struct Foundations {
 struct ControlPlane {
   ControlPlane(const Foundations& on, const ServeOptions& options);
 
-  // Reads the tenants and the keys, and begins the audit log.
+  // Reads the tenants, the keys and the secrets, seals the variables that are in clear, and begins the audit
+  // log.
   Task<> load(std::string hosts_key);
   // Says where it listens, and serves until it is cancelled.
   Task<> serve(async::Descriptor& listener, const char* advice);
@@ -33,15 +34,18 @@ struct ControlPlane {
   control::Tenants tenants;
   control::Keys keys;
   control::Metrics metrics;
+  control::Secrets secrets;
   control::Audit audit;
   control::Quotas quotas;
-  control::Secrets secrets;
   control::Policies policies;
   control::Services services;
   control::Snapshots snapshots{services};
   control::Templates templates{services, snapshots};
   control::Builds builds;
   control::Sandboxes sandboxes{services, templates, snapshots};
+  api::Options api_options;
+  api::RequestLimiter limiter{api_options};
+  api::TokenSearch token_search{sandboxes, keys};
   api::Core core;
   api::Front front;
   api::ingress::Door door;

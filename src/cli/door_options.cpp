@@ -1,11 +1,22 @@
 #include "cli/door_options.h"
 
 #include <spdlog/spdlog.h>
+#include <sys/resource.h>
 
 #include "base/files.h"
 #include "base/text.h"
 
 namespace airlock::cli {
+
+api::Options api_options_from(const DoorFlags& flags) {
+  rlimit descriptors{};
+  check(::getrlimit(RLIMIT_NOFILE, &descriptors), "read the limit on open files");
+  api::Options options = flags.requests;
+  // A connection often comes with another to a guest, and VMs need descriptors too.
+  options.max_connections =
+      static_cast<std::uint32_t>(std::min<rlim_t>(options.max_connections, descriptors.rlim_max / 3));
+  return options;
+}
 
 api::ingress::DoorSetup door_setup_from(const DoorFlags& flags) {
   const auto domain = policy::Hostname::parse_typed(flags.domain);
@@ -13,8 +24,12 @@ api::ingress::DoorSetup door_setup_from(const DoorFlags& flags) {
     throw Error(Fault::invalid_argument,
                 "--domain takes a name with no scheme, port or wildcard, not " + in_quotes(flags.domain));
   }
-  api::ingress::DoorSetup setup{
-      .domain = *domain, .context = tls::ServerContext(tls::Offer::http1), .require_tls = flags.require_tls};
+  api::ingress::DoorSetup setup{.domain = *domain,
+                                .context = tls::ServerContext(tls::Offer::http1),
+                                .allow_plain_http = !flags.require_tls.value_or(!flags.allow_plain_http),
+                                .max_connections = api_options_from(flags).max_connections};
+  // Behind a proxy, all clients have its address.
+  setup.max_connections_of_address = setup.max_connections / (setup.allow_plain_http ? 1 : 2);
   if (flags.certificate.empty() != flags.key.empty())
     throw Error(Fault::invalid_argument,
                 flags.key.empty() ? "--tls-cert requires --tls-key" : "--tls-key requires --tls-cert");

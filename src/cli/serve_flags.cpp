@@ -11,7 +11,24 @@ void describe_group(CLI::App& app, DoorFlags& flags) {
                  "A PEM certificate and its chain, in place of the server's own CA")
       ->type_name("FILE");
   app.add_option("--tls-key", flags.key, "Its key")->type_name("FILE");
-  app.add_flag("--require-tls", flags.require_tls, "Refuse plain HTTP from other hosts");
+  app.add_flag("--allow-plain-http", flags.allow_plain_http,
+               "Take plain HTTP from other hosts, as a server behind a TLS proxy must");
+  app.add_flag("--require-tls", flags.require_tls, "Refuse it, as by default, even if that flag is given");
+
+  api::Options& requests = flags.requests;
+  app.option_defaults()->group("Requests");
+  app.add_option("--max-connections", requests.max_connections,
+                 "Of all clients; one address or tenant may have half")
+      ->check(CLI::Range(2, 100'000'000));
+  app.add_option("--max-request-rate", requests.max_request_rate, "Requests a second of one tenant")
+      ->check(CLI::Range(1, 100'000'000));
+  add_size(app, "--max-replies-size", requests.max_replies_mib,
+           "The replies that are remembered for one tenant's idempotency keys")
+      ->default_str("1G");
+  add_size(app, "--max-session-memory", requests.max_session_memory_mib, "The output that all sessions keep")
+      ->default_str("1G");
+  add_list(app, "--ignore-e2b-field", "PATH", requests.ignored_e2b_fields,
+           "A field that a newer E2B SDK sends, and that is safe to ignore");
 }
 
 void describe_group(CLI::App& app, EgressFlags& flags) {
@@ -65,8 +82,13 @@ void describe_group(CLI::App& app, RecordFlags& flags, Role role) {
       ->check(CLI::IsMember({"text", "json"}));
   app.add_option("--log-level", flags.log_level)->check(CLI::IsMember({"debug", "info", "warning", "error"}));
   if (role == Role::node) return;
-  app.add_option("--audit-days", flags.audit.days, "How long audit records are kept; 0 is for ever")
+  app.add_option(
+         "--audit-days", flags.audit.days,
+         "How long audit records are kept from now on, 90 days until it is first given; 0 is for ever")
       ->check(CLI::Range(0, 36500));
+  add_size(app, "--max-audit-size", flags.audit.limit_mib,
+           "The audit records of one tenant, which is then refused new work")
+      ->default_str("10G");
   app.add_option("--audit-egress-limit", flags.audit.egress_limit,
                  "Records an hour of what one sandbox was allowed, and as many of what it was refused")
       ->check(CLI::Range(0, 1000000000));

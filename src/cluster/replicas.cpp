@@ -102,7 +102,7 @@ Task<> Replicas::answer(Talk& talk, const wire::Call& call) {
   http::Request request{call.visit().method(), call.visit().target()};
   for (const wire::Pair& header : call.visit().headers()) request.headers.add(header.name(), header.value());
   wire::Reply reply;
-  reply.set_accepted(wants(request));
+  reply.set_accepted(co_await wants(request));
   co_await say(talk, reply);
   if (reply.accepted()) co_await http::converse(talk, http::Scheme{call.visit().https()}, serve);
 }

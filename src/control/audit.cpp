@@ -1,5 +1,6 @@
 #include "control/audit.h"
 
+#include "control/limits.h"
 #include "control/shown_ids.h"
 #include "node/egress_json.h"
 
@@ -8,6 +9,19 @@ namespace airlock::control {
 using store::AuditRecord;
 
 namespace {
+
+// Of one guest and verdict, or of one tenant's requests.
+constexpr std::uint32_t kMaxWaitingRecords = 10'000;
+
+// What saves work, ends it, or lets the operator raise a limit.
+bool is_winding_down(std::string_view action) {
+  constexpr auto kActions = std::to_array<std::string_view>(
+      {"sandbox.suspend", "sandbox.pause", "sandbox.update", "file.read", "archive.read", "process.kill",
+       "process.signal", "key.revoke", "tenant.update", "node.drain", "node.resume", "storage.prune"});
+  return action.ends_with(".delete") || std::ranges::count(kActions, action) > 0;
+}
+
+bool any_tenant(const TenantId& /*tenant*/) { return true; }
 
 // No record may keep those after it from being read.
 json::value parsed_or_text(const std::string& text, const json::parse_options& options = {}) {
@@ -36,52 +50,81 @@ json::object to_json(const AuditRecord& record) {
 }
 
 json::value abridged(const json::value& value) {
-  constexpr size_t kMaxBytes = 4096;
   const std::string text = serialize(value);
-  if (text.size() > kMaxBytes) return json::string(valid_utf8(text.substr(0, kMaxBytes)) + "...");
+  if (text.size() > kMaxAuditValueBytes)
+    return json::string(valid_utf8(text.substr(0, kMaxAuditValueBytes)) + "...");
   json::parse_options shallow;
   shallow.max_depth = 8;
   return parsed_or_text(text, shallow) == value ? value : json::string(valid_utf8(text));
 }
 
-void Audit::start(Fleet& fleet) {
+Task<> Audit::start(Fleet& fleet) {
+  if (const auto days = options_.days) {
+    // On a full disk the server still starts. Nothing is erased until the period has been stored.
+    if (!co_await async::attempt(file_.set_retention(*days))) options_.days.reset();
+  } else if (co_await file_.has_records_without_retention()) {
+    spdlog::info("the audit records of earlier releases are kept until a server is given --audit-days");
+  }
+  co_await read_sizes();
   async::detach("writing the audit log", keep_writing());
   async::detach("auditing egress", keep_taking(fleet));
   async::detach("keeping the audit log", keep_house());
 }
 
-void Audit::add(AuditRecord record) { enqueue(std::move(record), Lane::asked); }
-
-void Audit::meet(const store::Sandbox& sandbox) {
-  met_.insert(sandbox.id);
-  subjects_.push_back({sandbox.tenant, sandbox.id, serialize(shown_metadata(sandbox))});
+std::int64_t Audit::bytes_of(const TenantId& tenant) const {
+  return (stored_bytes_.contains(tenant) ? stored_bytes_.at(tenant) : 0) +
+         (backlogs_.contains(tenant) ? backlogs_.at(tenant).bytes : 0);
 }
 
-void Audit::part_from(const store::Sandbox& sandbox) {
-  met_.erase(sandbox.id);
-  if (sandbox.ended() || sandbox.state == store::State::creating)
-    subjects_.push_back({sandbox.tenant, sandbox.id, serialize(shown_metadata(sandbox)), true});
+std::int64_t Audit::limit_of(const TenantId& tenant) const {
+  const auto found = tenants_.all().find(tenant);
+  return bytes_allowed(found == tenants_.all().end() ? store::Quota() : found->second.quota,
+                       options_.limit_mib);
 }
 
-void Audit::enqueue(AuditRecord record, Lane lane) {
-  constexpr std::uint32_t kMaxWaiting = 10'000;
-  // A client can name any sandbox, so one that does not exist gets no room of its own.
-  const Source source{record.tenant, record.sandbox && (lane != Lane::asked || met_.contains(*record.sandbox))
-                                         ? record.sandbox
-                                         : std::nullopt};
-  std::uint32_t& count = waiting_counts_[{source, lane}];
-  if (count >= kMaxWaiting) return drop(source, 1);
-  ++count;
-  name_and_keep(std::move(record));
+void Audit::require_room(const store::Key& key, std::string_view action) {
+  const bool is_behind = backlogs_[key.tenant].records >= kMaxWaitingRecords;
+  if (!is_behind && !is_full(key.tenant)) return;
+  if (is_winding_down(action) && allowances_.try_emplace(key.id, 0.2, 2000).first->second.try_take()) return;
+  if (is_behind) {
+    throw Error(
+        Fault::exhausted,
+        fmt::format("{} of the tenant's audit records wait for the disk, which may be full; try again later",
+                    kMaxWaitingRecords));
+  }
+  throw Error(
+      Fault::over_quota,
+      fmt::format("the tenant's audit records have reached their limit of {} MiB, so new work is "
+                  "refused; the operator can raise --max-audit-size or the quota of storage, whichever "
+                  "is less, or lower --audit-days",
+                  limit_of(key.tenant) / 1024 / 1024));
 }
 
-void Audit::name_and_keep(AuditRecord record) {
+void Audit::add(AuditRecord record) {
   if (const auto found = tenants_.all().find(record.tenant); found != tenants_.all().end())
     record.tenant_name = found->second.name;
   if (const store::Key* key = record.key ? keys_.find(*record.key) : nullptr) record.key_name = key->name;
   record.time = now();
+  Backlog& backlog = backlogs_[record.tenant];
+  backlog.bytes += store::stored_size(record);
+  if (!record.request.empty()) ++backlog.records;
   waiting_.push_back(std::move(record));
   added_.notify_all();
+}
+
+void Audit::add_counted(AuditRecord record, Itemize rule) {
+  const bool has_room = !is_full(record.tenant) && backlogs_[record.tenant].records < kMaxWaitingRecords;
+  if (!refusals_.count(record, has_room || rule == Itemize::all ? rule : Itemize::none))
+    add(std::move(record));
+}
+
+void Audit::meet(const store::Sandbox& sandbox) {
+  subjects_.push_back({sandbox.tenant, sandbox.id, serialize(shown_metadata(sandbox))});
+}
+
+void Audit::part_from(const store::Sandbox& sandbox) {
+  if (sandbox.ended() || sandbox.state == store::State::creating)
+    subjects_.push_back({sandbox.tenant, sandbox.id, serialize(shown_metadata(sandbox)), true});
 }
 
 void Audit::add_decision(const node::Decision& decision) {
@@ -91,17 +134,21 @@ void Audit::add_decision(const node::Decision& decision) {
   metrics_.count_decision(allowed);
   if (decision.lost > 0) drop(source, std::min<std::uint64_t>(decision.lost, UINT32_MAX));
   std::uint32_t& count = this_hour_[{source, lane}];
-  if (count == options_.egress_limit) return drop(source, 1);
+  std::uint32_t& waiting = waiting_counts_[{source, lane}];
+  if (count == options_.egress_limit || waiting >= kMaxWaitingRecords || is_full(decision.tenant))
+    return drop(source, 1);
   ++count;
+  ++waiting;
   json::object details = node::to_json({decision.record}).at(0).as_object();
   details.erase("sequence");
   details.erase("time");
-  enqueue({.tenant = decision.tenant,
-           .key = decision.creator,
-           .sandbox = decision.sandbox,
-           .action = allowed ? "egress.allow" : "egress.refuse",
-           .details = serialize(details)},
-          lane);
+  if (json::value* path = details.if_contains("path"))
+    *path = secrets_.masker_for(decision.tenant).mask_json(*path, kMaxAuditValueBytes);
+  add({.tenant = decision.tenant,
+       .key = decision.creator,
+       .sandbox = decision.sandbox,
+       .action = allowed ? "egress.allow" : "egress.refuse",
+       .details = serialize(details)});
 }
 
 void Audit::drop(const Source& source, std::uint64_t count) {
@@ -109,18 +156,31 @@ void Audit::drop(const Source& source, std::uint64_t count) {
   metrics_.count_audit_records(0, count);
 }
 
-void Audit::report_drops() {
-  for (const auto& [source, count] : std::exchange(dropped_, {})) {
-    name_and_keep({.tenant = source.first,
-                   .sandbox = source.second,
-                   .action = "audit.drop",
-                   .details = serialize(json::object{{"count", count}})});
-  }
+void Audit::report_drops(const std::function<bool(const TenantId&)>& of_tenant) {
+  std::erase_if(dropped_, [&](const auto& each) {
+    const auto& [source, count] = each;
+    if (!of_tenant(source.first)) return false;
+    add({.tenant = source.first,
+         .sandbox = source.second,
+         .action = "audit.drop",
+         .details = serialize(json::object{{"count", count}})});
+    return true;
+  });
+}
+
+void Audit::report_refusals(const std::function<bool(const TenantId&)>& of_tenant) {
+  for (AuditRecord& record : refusals_.take_counts(of_tenant)) add(std::move(record));
 }
 
 Task<> Audit::flush() {
-  report_drops();
+  report_drops(any_tenant);
+  report_refusals(any_tenant);
   return write_waiting();
+}
+
+Task<> Audit::read_sizes() {
+  const auto turn = co_await writing_.lock();
+  stored_bytes_ = co_await file_.bytes_by_tenant();
 }
 
 Task<> Audit::write_waiting() {
@@ -137,6 +197,12 @@ Task<> Audit::write_waiting() {
     waiting_.insert(waiting_.begin(), records.begin(), records.end());
     for (const auto& [lane, count] : counts) waiting_counts_[lane] += count;
     throw;
+  }
+  for (const AuditRecord& record : records) {
+    Backlog& backlog = backlogs_[record.tenant];
+    backlog.bytes -= store::stored_size(record);
+    if (!record.request.empty()) --backlog.records;
+    stored_bytes_[record.tenant] += store::stored_size(record);
   }
   metrics_.count_audit_records(records.size(), 0);
   ++batches_;
@@ -161,16 +227,36 @@ Task<> Audit::keep_taking(Fleet& fleet) {
   }
 }
 
+void Audit::warn_of_full_tenants() const {
+  for (const auto& [id, tenant] : tenants_.all()) {
+    if (const std::int64_t percent = bytes_of(id) * 100 / limit_of(id); percent >= 80)
+      spdlog::warn("the audit records of tenant {} are at {}% of the limit at which it is refused new work",
+                   in_quotes(tenant.name), percent);
+  }
+}
+
 Task<> Audit::keep_house() {
+  // The counts of a tenant that is at its limit are written only once an hour.
+  const auto has_room = [this](const TenantId& tenant) { return !is_full(tenant); };
   for (;;) {
-    if (const auto error = co_await async::attempt(
-            file_.erase_before(options_.days > 0 ? now() - std::chrono::days(options_.days) : Time())))
-      spdlog::warn("cannot forget old audit records: {}", error->what());
+    const auto error = co_await async::attempt([&]() -> Task<> {
+      if (const auto days = options_.days) co_await file_.set_retention(*days);
+      options_.days.reset();
+      co_await file_.erase_expired();
+      co_await read_sizes();
+    }());
+    if (error) spdlog::warn("cannot forget old audit records: {}", error->what());
+    warn_of_full_tenants();
     this_hour_.clear();
-    for (Duration passed{}; passed < 1h; passed += 10s) {
+    for (Duration passed = 10s; passed <= 1h; passed += 10s) {
       co_await async::sleep(10s);
-      report_drops();
+      report_drops(has_room);
+      if (passed % 1min == 0s) report_refusals(has_room);
+      // Sandboxes' metadata counts too, and so does what other replicas write.
+      co_await async::attempt(read_sizes());
     }
+    report_drops(any_tenant);
+    report_refusals(any_tenant);
   }
 }
 

@@ -44,6 +44,7 @@ class Keys {
   // The results last until the caller next awaits.
   [[nodiscard]] const store::Key& authenticate(std::string_view text) const;
   [[nodiscard]] const store::Key* find(const KeyId& id) const;
+  [[nodiscard]] size_t count_of(const TenantId& tenant) const { return by_tenant_.count(tenant); }
   [[nodiscard]] std::vector<const store::Key*> of(const TenantId& tenant) const;
 
  private:

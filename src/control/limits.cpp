@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
-#include "store/records.h"
 
 namespace airlock::control {
 namespace {
@@ -29,5 +28,28 @@ void require_valid_lifetime(std::chrono::seconds lifetime) {
 }
 
 void require_valid_fork_count(std::int64_t count) { require_between("the count of forks", count, 1, 100); }
+
+void require_room_for_commands(const store::Sandbox& sandbox) {
+  // With the usual 8 MiB stack, execve takes 2 MiB of arguments and variables, with a pointer to each.
+  constexpr size_t kMaxKib = 1536;
+  Variables all = sandbox.env;
+  all.insert(sandbox.profile.env.begin(), sandbox.profile.env.end());
+  size_t bytes = 0;
+  for (const auto& [name, value] : all) bytes += name.size() + value.size() + 2 + sizeof(char*);
+  if (bytes <= kMaxKib * 1024) return;
+  throw Error(
+      Fault::invalid_argument,
+      fmt::format("the environment variables take {} KiB, with those of the template or snapshot, and "
+                  "the limit is {} KiB, since every command has to start with them; put large values in "
+                  "files",
+                  (bytes + 1023) / 1024, kMaxKib));
+}
+
+std::int64_t bytes_allowed(const store::Quota& quota, std::uint32_t server_limit_mib) {
+  // A tenant that may store next to nothing can still be recorded as it runs commands.
+  constexpr std::int64_t kLeastMib = 16;
+  const std::int64_t by_quota = std::max(quota.storage_mib.value_or(server_limit_mib), kLeastMib);
+  return std::min<std::int64_t>(by_quota, server_limit_mib) * 1024 * 1024;
+}
 
 }  // namespace airlock::control

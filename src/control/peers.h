@@ -34,7 +34,7 @@ class Peers {
 
   // This replica's side of those two.
   std::map<std::string, Answer> answers;
-  std::function<bool(const http::Request&)> wants;
+  std::function<Task<bool>(const http::Request&)> wants;
   http::Handler serve;
 };
 

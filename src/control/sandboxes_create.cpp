@@ -86,7 +86,9 @@ Task<Draft> Sandboxes::draft(store::Key key, CreateRequest request) {
   record->name = std::move(request.name);
   record->unquoted = std::move(request.unquoted);
   record->created_by = key.id;
+  require_room_for_commands(*record);
   require_open();
+  co_await database_.require_free_name(*record);
   co_await services_.quotas.require_room(*record);
   co_await services_.quotas.require_storage(tenant);
   json::object policy = co_await services_.policies.settle(std::move(request.policy), blueprint_of(*record));

@@ -13,6 +13,7 @@ Task<> reseal_records(store::Database& database, Reseal change) {
   co_await database.rewrite_sealed([&](const store::SealedValue& each) {
     const std::string name = each.kind == Kind::secret   ? seal_name_of_secret(each.tenant, each.owner)
                              : each.kind == Kind::policy ? seal_name_of_policy(SandboxId::from(each.owner))
+                             : each.kind == Kind::env    ? store::EnvCodec::seal_name(each.owner)
                                                          : each.owner;
     return change(each.sealed, name);
   });

@@ -10,8 +10,49 @@ using store::StoredSecret;
 
 constexpr size_t kMaxValueBytes = size_t{16} * 1024;
 constexpr size_t kMaxHosts = 100;
+constexpr std::int64_t kMaxSecrets = 1000;
+constexpr const char* kSecretValuesTopic = "secret values";
 
 }  // namespace
+
+Secrets::Secrets(store::Database& database, const Sealer& sealer, Peers& peers)
+    : database_(database), sealer_(sealer), peers_(peers) {
+  peers.answers[kSecretValuesTopic] = [this](boost::json::value tenant) -> Task<boost::json::value> {
+    co_await reload(TenantId::from(tenant.as_string()));
+    co_return nullptr;
+  };
+}
+
+Task<> Secrets::load() {
+  for (const store::Tenant& tenant : co_await database_.list_tenants()) co_await reload(tenant.id);
+}
+
+Task<> Secrets::reload(TenantId tenant) {
+  const auto turn = co_await reading_.lock();
+  Masker::Values values;
+  for (const store::SealedValue& each : co_await database_.sealed_secrets_of(tenant)) {
+    try {
+      values.push_back(sealer_.open(each.sealed, seal_name_of_secret(tenant, each.owner)));
+    } catch (const Error& error) {
+      spdlog::warn("{}", error.what());
+    }
+  }
+  values_[tenant] = std::make_shared<const Masker::Values>(std::move(values));
+}
+
+Task<> Secrets::reload_everywhere(TenantId tenant) {
+  std::optional<boost::json::array> answers;
+  const auto here = co_await async::attempt(reload(tenant));
+  const auto elsewhere = co_await async::attempt(
+      async::keep_result(peers_.ask_all(kSecretValuesTopic, boost::json::string(tenant.str())), answers));
+  if (const auto error = here ? here : elsewhere)
+    spdlog::warn("a replica has yet to learn which secrets to mask: {}", error->what());
+}
+
+Masker Secrets::masker_for(const TenantId& tenant) const {
+  const auto found = values_.find(tenant);
+  return Masker(found == values_.end() ? nullptr : found->second);
+}
 
 Task<StoredSecret> Secrets::write(StoredSecret record, SecretChange change) {
   if (change.value.empty() || change.value.reveal().size() > kMaxValueBytes) {
@@ -29,6 +70,7 @@ Task<StoredSecret> Secrets::write(StoredSecret record, SecretChange change) {
   ++record.version;
   record.updated_at = now();
   co_await database_.put_secret(record);
+  co_await reload_everywhere(record.tenant);
   co_return record;
 }
 
@@ -37,6 +79,9 @@ Task<StoredSecret> Secrets::create(TenantId tenant, std::string name, SecretChan
   const auto turn = co_await changing_.lock();
   if (co_await database_.find_secret(tenant, name))
     throw Error(Fault::already_exists, "the secret " + in_quotes(name) + " already exists");
+  if (values_[tenant] && std::ssize(*values_[tenant]) >= kMaxSecrets)
+    throw Error(Fault::over_quota,
+                fmt::format("a tenant can have {} secrets; remove one first", kMaxSecrets));
   co_return co_await write({.tenant = tenant, .id = SecretId::random(), .name = name, .created_at = now()},
                            std::move(content));
 }
@@ -56,6 +101,7 @@ Task<StoredSecret> Secrets::remove(TenantId tenant, std::string name_or_id) {
   const auto turn = co_await changing_.lock();
   StoredSecret record = co_await get(tenant, name_or_id);
   co_await database_.erase_secret(tenant, record.id);
+  co_await reload_everywhere(tenant);
   co_return record;
 }
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "async/condition.h"
+#include "control/masker.h"
+#include "control/peers.h"
 #include "crypto/seal.h"
 #include "node/node.h"
 #include "store/database.h"
@@ -17,7 +19,11 @@ struct SecretChange {
 
 class Secrets {
  public:
-  Secrets(store::Database& database, const Sealer& sealer) : database_(database), sealer_(sealer) {}
+  Secrets(store::Database& database, const Sealer& sealer, Peers& peers);
+
+  // Reads every tenant's values, for masker_for().
+  Task<> load();
+  [[nodiscard]] Masker masker_for(const TenantId& tenant) const;
 
   Task<store::StoredSecret> create(TenantId tenant, std::string name, SecretChange content);
   // These three throw Fault::not_found if there is no such secret.
@@ -30,9 +36,14 @@ class Secrets {
 
  private:
   Task<store::StoredSecret> write(store::StoredSecret record, SecretChange change);
+  Task<> reload(TenantId tenant);
+  Task<> reload_everywhere(TenantId tenant);
 
   store::Database& database_;
   const Sealer& sealer_;
+  Peers& peers_;
+  std::map<TenantId, std::shared_ptr<const Masker::Values>> values_;
+  async::Mutex reading_;
   async::Mutex changing_;
 };
 

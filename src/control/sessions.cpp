@@ -42,7 +42,32 @@ void Session::open() {
 
 // The usual one is more than the sockets between here and a client hold, so what a broken connection swallows
 // is still kept.
-size_t Session::window() const { return *sandbox_bytes_ > 64 * kMiB ? kMiB / 2 : 16 * kMiB; }
+size_t Session::window() const { return *totals_.sandbox > 64 * kMiB ? kMiB / 2 : 16 * kMiB; }
+
+void Session::hold(size_t bytes) const {
+  for (size_t* total : {totals_.sandbox.get(), totals_.tenant.get(), totals_.server.get()}) *total += bytes;
+}
+
+void Session::release(size_t bytes) const {
+  for (size_t* total : {totals_.sandbox.get(), totals_.tenant.get(), totals_.server.get()}) *total -= bytes;
+}
+
+void Session::drop_oldest() {
+  const size_t weight = weight_of(journal_.front());
+  bytes_ -= weight;
+  release(weight);
+  if (journal_.front().sequence > last_read_) unread_bytes_ -= weight;
+  journal_.pop_front();
+}
+
+bool Session::awaits_return() const {
+  return std::chrono::steady_clock::now() < deserted_at_ + kReturnAwaited;
+}
+
+void Session::drop_spare_output() {
+  const bool is_awaited = readers_ > 0 || awaits_return();
+  while (journal_.size() > 1 && (!is_awaited || journal_.front().sequence <= last_read_)) drop_oldest();
+}
 
 void Session::append(FrameKind kind, std::string_view bytes) {
   constexpr size_t kMaxChunk = size_t{64} * 1024;
@@ -52,14 +77,9 @@ void Session::append(FrameKind kind, std::string_view bytes) {
     bytes.remove_prefix(journal_.back().bytes.size());
     bytes_ += weight;
     unread_bytes_ += weight;
-    *sandbox_bytes_ += weight;
+    hold(weight);
   } while (!bytes.empty());
-  for (const size_t limit = window(); bytes_ > limit; journal_.pop_front()) {
-    const size_t weight = weight_of(journal_.front());
-    bytes_ -= weight;
-    *sandbox_bytes_ -= weight;
-    if (journal_.front().sequence > last_read_) unread_bytes_ -= weight;
-  }
+  for (const size_t limit = window(); bytes_ > limit;) drop_oldest();
   changed.notify_all();
 }
 
@@ -73,8 +93,8 @@ const Session::Chunk* Session::read_after(std::int64_t sequence) {
   return &*next;
 }
 
-Task<> Session::await_room() {
-  while (unread_bytes_ > kMiB / 4) {
+Task<> Session::await_room(size_t unread_limit) {
+  while (unread_bytes_ > unread_limit) {
     const Duration patience =
         readers_ > 0 ? Duration(1h) : deserted_at_ + kReturnAwaited - std::chrono::steady_clock::now();
     if (patience <= 0s) co_return;
@@ -82,8 +102,44 @@ Task<> Session::await_room() {
   }
 }
 
+void Sessions::reclaim() {
+  reclaimed_to_ = std::min(reclaimed_to_, *bytes_);
+  // A search that could free too little is not repeated for every chunk.
+  if (*bytes_ <= limit_bytes_ || *bytes_ < reclaimed_to_ + limit_bytes_ / 64) return;
+  std::vector<Shared> largest_first;
+  largest_first.reserve(sessions_.size());
+  for (const auto& [id, session] : sessions_) largest_first.push_back(session);
+  std::ranges::sort(largest_first, std::greater(),
+                    [](const Shared& each) { return std::pair(*each->totals_.tenant, each->bytes_); });
+  for (Shared& session : largest_first) {
+    if (*bytes_ <= limit_bytes_ / 8 * 7) break;
+    session->drop_spare_output();
+  }
+  for (Shared& session : largest_first) {
+    if (*bytes_ <= limit_bytes_ / 8 * 7) break;
+    const bool is_spent = session->ended() && session->readers_ == 0 && !session->awaits_return();
+    if (is_spent) forget(std::exchange(session, nullptr)->id);
+  }
+  reclaimed_to_ = *bytes_;
+  searched_at_ = std::chrono::steady_clock::now();
+}
+
+void Sessions::require_room(const TenantId& tenant) {
+  // What could not be freed last time may be spare by now.
+  if (*bytes_ > limit_bytes_ && std::chrono::steady_clock::now() > searched_at_ + 1s) reclaimed_to_ = 0;
+  reclaim();
+  std::erase_if(tenant_bytes_, [](const auto& each) { return each.second.use_count() == 1; });
+  const size_t held = *tenant_bytes_.try_emplace(tenant, std::make_shared<size_t>()).first->second;
+  if (*bytes_ <= limit_bytes_ || held < limit_bytes_ / tenant_bytes_.size()) return;
+  throw Error(Fault::exhausted,
+              fmt::format("the server's sessions hold their limit of {} MiB, and this tenant's "
+                          "are over its share; read their output, or try again later",
+                          limit_bytes_ / kMiB));
+}
+
 Sessions::Shared Sessions::add(const SessionId& id, const TenantId& tenant, const SandboxId& sandbox,
                                guest::Request request) {
+  require_room(tenant);
   const std::vector<Shared> others = of(sandbox);
   if (others.size() >= kMaxSessions) {
     const auto oldest = std::ranges::find_if(others, &Session::ended);
@@ -94,7 +150,8 @@ Sessions::Shared Sessions::add(const SessionId& id, const TenantId& tenant, cons
   }
   Crowd& crowd = crowds_[sandbox];
   Shared session = sessions_[id] =
-      std::make_shared<Session>(id, tenant, sandbox, std::move(request), crowd.bytes);
+      std::make_shared<Session>(id, tenant, sandbox, std::move(request),
+                                Session::Totals{crowd.bytes, tenant_bytes_.at(tenant), bytes_});
   crowd.sessions.push_back(session);
   async::detach("a session", attend(session));
   return session;
@@ -158,7 +215,8 @@ Task<> Sessions::listen(Session& session, guest::Request request) {
   while (!(frame = co_await guest.next()).is(guest::Reply::kExited)) {
     if (frame.kind == FrameKind::message) throw node::unexpected_frame();
     session.append(frame.kind, frame.bytes);
-    co_await session.await_room();
+    reclaim();
+    co_await session.await_room(*bytes_ > limit_bytes_ ? 0 : kMiB / 4);
   }
   session.exit = frame.reply.exited();
   sandboxes_.note_exit(session.sandbox, session.pid.value_or(0), frame.reply.exited());

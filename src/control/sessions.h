@@ -34,17 +34,26 @@ class Session {
     Time expires_at;
   };
 
-  // `request` starts the process, or attaches to it. `sandbox_bytes` counts for all of a sandbox's sessions.
+  // What the sessions of one sandbox, of one tenant and of the whole server hold.
+  struct Totals {
+    std::shared_ptr<size_t> sandbox;
+    std::shared_ptr<size_t> tenant;
+    std::shared_ptr<size_t> server;
+  };
+
+  // `request` starts the process, or attaches to it.
   Session(SessionId its_id, TenantId its_tenant, SandboxId its_sandbox, guest::Request its_request,
-          std::shared_ptr<size_t> sandbox_bytes)
+          Totals totals)
       : id(std::move(its_id)),
         tenant(std::move(its_tenant)),
         sandbox(std::move(its_sandbox)),
         request(std::move(its_request)),
-        sandbox_bytes_(std::move(sandbox_bytes)) {}
+        totals_(std::move(totals)) {
+    hold(own_size());
+  }
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
-  ~Session() { *sandbox_bytes_ -= bytes_; }
+  ~Session() { release(bytes_ + own_size()); }
 
   Ticket issue_ticket(const KeyId& key);
   [[nodiscard]] std::optional<KeyId> holder_of(std::string_view token) const;
@@ -74,7 +83,15 @@ class Session {
   friend class Sessions;
 
   void append(FrameKind kind, std::string_view bytes);
-  Task<> await_room();
+  void hold(size_t bytes) const;
+  void release(size_t bytes) const;
+  // Apart from its output.
+  [[nodiscard]] size_t own_size() const { return request.ByteSizeLong() + 2048; }
+  void drop_oldest();
+  // All that no client waits for. The last chunk stays, by which a client learns what it has missed.
+  void drop_spare_output();
+  [[nodiscard]] bool awaits_return() const;
+  Task<> await_room(size_t unread_limit);
   [[nodiscard]] size_t window() const;
 
   std::vector<Ticket> tickets_;
@@ -84,7 +101,7 @@ class Session {
   std::int64_t last_read_ = 0;
   size_t bytes_ = 0;
   size_t unread_bytes_ = 0;
-  std::shared_ptr<size_t> sandbox_bytes_;
+  Totals totals_;
   size_t readers_ = 0;
   std::chrono::steady_clock::time_point deserted_at_ = std::chrono::steady_clock::now();
   async::Condition read_;
@@ -94,7 +111,8 @@ class Sessions {
  public:
   using Shared = std::shared_ptr<Session>;
 
-  explicit Sessions(Sandboxes& sandboxes) : sandboxes_(sandboxes) {}
+  // Over `limit_bytes`, the tenant that holds the most is the first to lose old output, and to be refused.
+  Sessions(Sandboxes& sandboxes, size_t limit_bytes) : sandboxes_(sandboxes), limit_bytes_(limit_bytes) {}
 
   Shared add(const SessionId& id, const TenantId& tenant, const SandboxId& sandbox, guest::Request request);
   // Null if there is none.
@@ -112,8 +130,16 @@ class Sessions {
   Task<> follow(Session& session);
   Task<> listen(Session& session, guest::Request request);
   void forget(const SessionId& id);
+  void reclaim();
+  void require_room(const TenantId& tenant);
 
   Sandboxes& sandboxes_;
+  size_t limit_bytes_;
+  std::shared_ptr<size_t> bytes_ = std::make_shared<size_t>();
+  std::map<TenantId, std::shared_ptr<size_t>> tenant_bytes_;
+  // The least that they have held since reclaim() last searched.
+  size_t reclaimed_to_ = 0;
+  std::chrono::steady_clock::time_point searched_at_;
   std::map<SessionId, Shared> sessions_;
   std::map<SandboxId, Crowd> crowds_;
 };

@@ -1,6 +1,7 @@
 #include "control/snapshots.h"
 
 #include "base/step.h"
+#include "control/shown_ids.h"
 
 namespace airlock::control {
 
@@ -89,8 +90,10 @@ Task<> Snapshots::take_rolling(LiveSandbox& source) {
 }
 
 Task<std::optional<Snapshot>> Snapshots::find(TenantId tenant, TemplateName name) {
-  auto found =
-      co_await list(std::move(tenant), {.name = name.name, .tag = name.tag_or_default(), .limit = 1});
+  auto found = co_await list(tenant, {.name = name.name, .tag = name.tag_or_default(), .limit = 1});
+  // The native API's id, unless a snapshot has that for its name.
+  if (const auto id = parse_shown<SnapshotId>(name.name); id && found.empty())
+    found = co_await list(tenant, {.id = id, .tag = name.tag});
   if (found.empty()) co_return std::nullopt;
   co_return std::move(found.front());
 }
@@ -102,6 +105,8 @@ Task<std::vector<Snapshot>> Snapshots::list(TenantId tenant, store::SnapshotQuer
 Task<bool> Snapshots::remove(TenantId tenant, std::string name_or_id) {
   const std::vector<SnapshotId> erased = co_await database_.erase_snapshots(tenant, name_or_id);
   for (const SnapshotId& id : erased) co_await discard(id);
+  const auto id = parse_shown<SnapshotId>(name_or_id);
+  if (id && erased.empty()) co_return co_await remove_one(tenant, *id);
   co_return !erased.empty();
 }
 

@@ -20,6 +20,7 @@ class Snapshots {
   Task<store::Snapshot> take(LiveSandbox& source, std::optional<TemplateName> name, node::Contents contents);
   Task<> take_rolling(LiveSandbox& source);
 
+  // By its name, or by the id that it has in either API.
   Task<std::optional<store::Snapshot>> find(TenantId tenant, TemplateName name);
   Task<std::vector<store::Snapshot>> list(TenantId tenant, store::SnapshotQuery query);
 

@@ -57,7 +57,7 @@ Task<std::string> Exchange::read_whole_body(size_t limit) {
 
 void Exchange::begin(Response response, Length length) {
   for (const auto& [name, value] : common_headers_) response.headers.add(name, value);
-  keeps_alive_ = wire_.body_is_read() && wire_.peer_keeps_alive() && !wire_.peer_is_http10();
+  keeps_alive_ = !closes_ && wire_.body_is_read() && wire_.peer_keeps_alive() && !wire_.peer_is_http10();
   if (!keeps_alive_) response.headers.add("Connection", "close");
   if (response.status == 304) {
     wire_.queue_head_only(response, std::nullopt);

@@ -30,6 +30,8 @@ class Exchange {
 
   // Goes on whichever response is sent.
   void add_header(std::string_view name, std::string_view value) { common_headers_.add(name, value); }
+  // The connection ends with the response.
+  void close_afterwards() { closes_ = true; }
 
   Task<> respond(Response response, std::string body = {});
   void begin(Response response, Length length = std::nullopt);
@@ -57,6 +59,7 @@ class Exchange {
   bool invited_ = false;
   unsigned status_ = 0;
   bool finished_ = false;
+  bool closes_ = false;
   bool keeps_alive_ = false;
 };
 

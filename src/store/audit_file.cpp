@@ -7,6 +7,36 @@
 namespace airlock::store {
 namespace {
 
+constexpr const char* kDaysSetting = "days";
+// The last record of format 1.
+constexpr const char* kNoPeriodSetting = "no_period_through";
+
+// Adds to a tenant's bytes if the condition holds.
+std::string adding_usage_if(std::string_view condition) {
+  return fmt::format(R"(INSERT INTO audit_usage (id, bytes) SELECT ?, CAST(? AS BIGINT) WHERE {}
+                        ON CONFLICT (id) DO UPDATE SET bytes = audit_usage.bytes + excluded.bytes)",
+                     condition);
+}
+
+// Runs a DELETE that returns its rows, and takes their sizes off their tenants'. Returns how many it deleted.
+int erase_counted(Sql& sql, const Statement& erase, const std::function<std::int64_t(const Row&)>& size_of) {
+  int count = 0;
+  const auto change = [&] {
+    std::map<std::string, std::int64_t> freed;
+    sql.query(erase.sql, erase.values, [&](const Row& row) {
+      freed[row.text("tenant")] += size_of(row);
+      ++count;
+    });
+    // The migration to format 2 counted characters, which may be fewer than the bytes.
+    for (const auto& [tenant, bytes] : freed)
+      sql.execute(
+          "UPDATE audit_usage SET bytes = CASE WHEN bytes > ?1 THEN bytes - ?1 ELSE 0 END WHERE id = ?2",
+          {bytes, tenant});
+  };
+  sql.transaction(change, "audit");
+  return count;
+}
+
 AuditRecord audit_record_from(const Row& row) {
   return {.tenant = TenantId::from(row.text("tenant")),
           .key = KeyId::parse(row.text("key")),
@@ -29,18 +59,24 @@ std::vector<Statement> statements_to_append(const std::vector<AuditSubject>& sub
   std::vector<Statement> statements;
   statements.reserve(subjects.size() + records.size());
   for (const AuditSubject& each : subjects) {
+    statements.push_back({adding_usage_if("NOT EXISTS (SELECT 1 FROM subjects WHERE id = ?)"),
+                          {each.tenant.str(), std::ssize(each.metadata), each.id.str()}});
     statements.push_back(upsert_statement("subjects", {{"tenant", each.tenant.str()},
                                                        {"id", each.id.str()},
                                                        {"metadata", each.metadata},
                                                        {"ended", stored(each.ended)}}));
   }
+  std::map<TenantId, std::int64_t> added;
   for (const AuditRecord& each : records) {
+    added[each.tenant] += stored_size(each);
     statements.push_back(
         {R"(INSERT INTO records (time, tenant, tenant_name, key, key_name, request, sandbox, action, error, details)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?))",
          {stored(each.time), each.tenant.str(), each.tenant_name, stored(each.key), each.key_name,
           each.request, stored(each.sandbox), each.action, each.error, each.details}});
   }
+  for (const auto& [tenant, bytes] : added)
+    statements.push_back({adding_usage_if("TRUE"), {tenant.str(), bytes}});
   return statements;
 }
 
@@ -92,21 +128,61 @@ Task<std::int64_t> AuditFile::last_sequence() {
   return number("SELECT max(sequence) AS sequence FROM records", {});
 }
 
-Task<> AuditFile::erase_before(Time time) {
-  // In small steps, between which new records get their turn.
-  const auto erase_some = [&](Sql& sql) {
-    return sql.execute(
-        "DELETE FROM records WHERE sequence IN (SELECT sequence FROM records ORDER BY sequence LIMIT 5000) "
-        "AND time < ?",
-        {stored(time)});
-  };
-  while (co_await connections_.run(erase_some) > 0) {
-  }
-  co_await connections_.run([&](Sql& sql) {
-    sql.execute(
-        "DELETE FROM subjects WHERE ended = 1 AND NOT EXISTS (SELECT 1 FROM records WHERE sandbox = "
-        "subjects.id)");
+Task<std::map<TenantId, std::int64_t>> AuditFile::bytes_by_tenant() {
+  const auto rows = co_await connections_.select("SELECT * FROM audit_usage", {}, [](const Row& row) {
+    return std::pair(TenantId::from(row.text("id")), row.integer("bytes"));
   });
+  co_return std::map<TenantId, std::int64_t>(rows.begin(), rows.end());
+}
+
+Task<std::optional<std::int64_t>> AuditFile::find_setting(std::string name) {
+  co_return first_of(co_await connections_.select("SELECT value FROM audit_settings WHERE id = ?",
+                                                  {std::move(name)},
+                                                  [](const Row& row) { return row.integer("value"); }));
+}
+
+Task<> AuditFile::set_retention(unsigned days) {
+  const std::array statements = {
+      upsert_statement("audit_settings", {{"id", kDaysSetting}, {"value", std::int64_t{days}}}),
+      Statement{"DELETE FROM audit_settings WHERE id = ?", {kNoPeriodSetting}}};
+  co_await connections_.run([&](Sql& sql) { sql.together(statements, Flush::now); });
+}
+
+Task<bool> AuditFile::has_records_without_retention() {
+  co_return (co_await find_setting(kNoPeriodSetting)).has_value();
+}
+
+Task<> AuditFile::erase_expired() {
+  // In this order, so that a period that another replica sets in between cannot shorten anything.
+  const std::int64_t kept_through = (co_await find_setting(kNoPeriodSetting)).value_or(0);
+  const std::int64_t days = (co_await find_setting(kDaysSetting)).value_or(kUsualAuditDays);
+  // In small steps, between which new records get their turn.
+  const Statement old_records{
+      R"(DELETE FROM records WHERE sequence IN (SELECT sequence FROM records WHERE sequence > ? ORDER BY sequence LIMIT 5000)
+           AND time < ? RETURNING *, '' AS metadata)",
+      {kept_through, stored(now() - std::chrono::days(days))}};
+  const auto erase_some = [&](Sql& sql) {
+    return erase_counted(sql, old_records,
+                         [](const Row& row) { return stored_size(audit_record_from(row)); });
+  };
+  while (days > 0 && co_await connections_.run(erase_some) > 0) {
+  }
+  // The search is long, so it is made before the transaction that holds up new records.
+  const auto unused = co_await connections_.select(
+      "SELECT id FROM subjects WHERE ended = 1 AND NOT EXISTS (SELECT 1 FROM records WHERE sandbox = "
+      "subjects.id)",
+      {}, [](const Row& row) { return SandboxId::from(row.text("id")); });
+  for (auto first = unused.begin(); first != unused.end();) {
+    const auto last = first + std::min<std::ptrdiff_t>(unused.end() - first, 5000);
+    const Value ids = stored_list(std::set(std::exchange(first, last), last));
+    co_await connections_.run([&](Sql& sql) {
+      erase_counted(sql,
+                    {"DELETE FROM subjects WHERE " + sql.among("id") +
+                         " AND NOT EXISTS (SELECT 1 FROM records WHERE sandbox = subjects.id) RETURNING *",
+                     {ids}},
+                    [](const Row& row) { return std::ssize(row.text("metadata")); });
+    });
+  }
 }
 
 Task<std::int64_t> AuditFile::exported(std::string destination) {

@@ -2,6 +2,8 @@
 // records never holds up a sandbox's operation.
 #pragma once
 
+#include <map>
+
 #include "store/connections.h"
 #include "store/records.h"
 
@@ -25,6 +27,13 @@ struct AuditRecord {
   std::int64_t sequence = 0;
   std::string metadata;
 };
+
+inline constexpr unsigned kUsualAuditDays = 90;
+
+// With the rest of its row and its indexes.
+inline std::int64_t stored_size(const AuditRecord& record) {
+  return std::ssize(record.details) + std::ssize(record.error) + std::ssize(record.request) + 300;
+}
 
 // What all of a sandbox's records have in common.
 struct AuditSubject {
@@ -57,7 +66,14 @@ class AuditFile {
   // Other replicas write to it too.
   [[nodiscard]] bool is_shared() const { return connections_.engine() == Engine::postgres; }
   Task<std::int64_t> last_sequence();
-  Task<> erase_before(Time time);
+  // What each tenant's records take.
+  Task<std::map<TenantId, std::int64_t>> bytes_by_tenant();
+
+  // The period is stored with the log, and is kUsualAuditDays until one is set. Zero keeps records for ever.
+  Task<> set_retention(unsigned days);
+  // Records of format 1, which stored no period, stay until one is set.
+  Task<bool> has_records_without_retention();
+  Task<> erase_expired();
 
   // How far the records have been sent to that destination.
   Task<std::int64_t> exported(std::string destination);
@@ -65,6 +81,8 @@ class AuditFile {
 
  private:
   Task<std::int64_t> number(std::string query, std::vector<Value> values);
+
+  Task<std::optional<std::int64_t>> find_setting(std::string name);
 
   Connections connections_;
 };

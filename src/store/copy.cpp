@@ -24,7 +24,7 @@ void copy_records(const fs::path& database_file, const fs::path& audit_file, con
     // Each comes after those that it refers to.
     copy(database_file, {"tenants", "api_keys", "nodes", "templates", "builds", "tags", "sandboxes",
                          "snapshots", "operations", "errands", "replies", "secrets", "egress_logs"});
-    copy(audit_file, {"records", "subjects", "exports"});
+    copy(audit_file, {"records", "subjects", "exports", "audit_settings", "audit_usage"});
     // The host is no node of the cluster, and a replica is to look at each sandbox's rules once.
     target->script(R"(UPDATE nodes SET lost = 1 WHERE name = 'local';
                       UPDATE sandboxes SET due_at = 0 WHERE state = 'suspended';

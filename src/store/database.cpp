@@ -36,6 +36,19 @@ Held held_by_others(Sql& sql, const TenantId& tenant, const std::string& but) {
   return held;
 }
 
+// One that is being created takes its name when it is about to get a VM, so that of two at once one wins.
+void require_name_unused(Sql& sql, const Sandbox& sandbox) {
+  sql.query(R"(SELECT id FROM sandboxes WHERE tenant = ? AND name = ? AND name != '' AND id != ?
+                 AND state IN ('creating', 'running', 'paused', 'suspended')
+                 AND (state != 'creating' OR starting_mib > 0) LIMIT 1)",
+            {sandbox.tenant.str(), sandbox.name, sandbox.id.str()}, [&](const Row& row) {
+              throw Error(
+                  Fault::already_exists,
+                  fmt::format("the name {} is taken by sandbox {}; choose another, or delete that one",
+                              in_quotes(sandbox.name), row.text("id")));
+            });
+}
+
 }  // namespace
 
 Database::Database(std::string location, std::optional<ReplicaId> keeper)
@@ -63,22 +76,28 @@ Task<NodeId> Database::node_named(std::string name) {
 Task<> Database::save(Sandbox sandbox, Operation operation) {
   // A power cut would undo a create that has only begun in any case. The record of its end flushes both.
   const bool deferred = sandbox.state == State::creating && !operation.ended_at;
-  if (co_await saves_.commit(statements_to_save(sandbox, operation, keeper_),
+  if (co_await saves_.commit(statements_to_save(sandbox, operation, keeper_, env_codec_),
                              deferred ? Flush::later : Flush::now) == 0)
     throw taken_over(sandbox.id);
 }
 
 Task<> Database::note_start(Sandbox sandbox, std::function<void(const Held&)> check) {
+  const bool takes_name = sandbox.state == State::creating && !sandbox.name.empty();
   co_await connections_.run([&](Sql& sql) {
     const auto note = [&] {
+      if (takes_name) require_name_unused(sql, sandbox);
       if (check) check(held_by_others(sql, sandbox.tenant, sandbox.id.str()));
       if (sql.execute("UPDATE sandboxes SET node = ?, starting_mib = ? WHERE id = ? AND keeper = ?",
                       {sandbox.node.str(), std::int64_t{sandbox.resources.memory_mib}, sandbox.id.str(),
                        keeper_}) == 0)
         throw taken_over(sandbox.id);
     };
-    sql.transaction(note, check ? "quota of " + sandbox.tenant.str() : "");
+    sql.transaction(note, check || takes_name ? "quota of " + sandbox.tenant.str() : "");
   });
+}
+
+Task<> Database::require_free_name(Sandbox sandbox) {
+  if (!sandbox.name.empty()) co_await connections_.run([&](Sql& sql) { require_name_unused(sql, sandbox); });
 }
 
 Task<Held> Database::held_by(TenantId tenant) {
@@ -86,8 +105,8 @@ Task<Held> Database::held_by(TenantId tenant) {
 }
 
 Task<std::optional<Sandbox>> Database::find_sandbox(TenantId tenant, SandboxId id) {
-  auto found = first_of(
-      co_await connections_.select("SELECT * FROM sandboxes WHERE id = ?", {id.str()}, sandbox_from));
+  auto found = first_of(co_await connections_.select("SELECT * FROM sandboxes WHERE id = ?", {id.str()},
+                                                     sandbox_reader(env_codec_)));
   if (found && found->tenant != tenant) found.reset();
   co_return found;
 }
@@ -121,7 +140,7 @@ Task<std::vector<Sandbox>> Database::list_sandboxes(TenantId tenant, SandboxQuer
   if (pages.empty()) co_return std::vector<Sandbox>();
   all_values.emplace_back(query.limit);
   co_return co_await connections_.select(fmt::format("{} {}", fmt::join(pages, " UNION ALL "), page),
-                                         all_values, sandbox_from);
+                                         all_values, sandbox_reader(env_codec_));
 }
 
 Task<std::vector<Operation>> Database::latest_operations(TenantId tenant, SandboxId sandbox,
@@ -140,12 +159,12 @@ Task<std::vector<Operation>> Database::latest_operations(TenantId tenant, Sandbo
 Task<std::vector<Sandbox>> Database::unfinished_sandboxes(NodeId node) {
   co_return co_await connections_.select(
       "SELECT * FROM sandboxes WHERE node = ? AND state NOT IN ('deleted', 'failed')", {node.str()},
-      sandbox_from);
+      sandbox_reader(env_codec_));
 }
 
 Task<std::vector<Sandbox>> Database::sandboxes_with_vm_on(NodeId node) {
   co_return co_await connections_.select("SELECT * FROM sandboxes WHERE node = ? AND vm IS NOT NULL",
-                                         {node.str()}, sandbox_from);
+                                         {node.str()}, sandbox_reader(env_codec_));
 }
 
 Task<> Database::erase_sandbox(SandboxId id) {

@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "store/env_codec.h"
 #include "store/group_commit.h"
 #include "store/records.h"
 
@@ -12,11 +13,11 @@ namespace airlock::store {
 enum class DiskUsers : bool { templates, any };
 
 struct SealedValue {
-  enum class Kind : std::uint8_t { secret, policy, reply };
+  enum class Kind : std::uint8_t { secret, policy, reply, env };
 
   Kind kind;
   TenantId tenant;
-  // The secret's name, the sandbox's id or the reply's.
+  // The secret's name, or else the id of the row.
   std::string owner;
   std::string sealed;
 };
@@ -53,10 +54,12 @@ class Database {
   Task<std::optional<Errand>> find_errand(TenantId tenant, OperationId id);
   // What a request with an idempotency key was answered.
   Task<> put_reply(TenantId tenant, Digest id, std::string sealed);
-  // Unless there is one. Returns the one that then stands.
-  Task<std::string> add_reply(TenantId tenant, Digest id, std::string sealed);
+  // Unless there is one. Returns the one that then stands, or nothing if there is none and the tenant's
+  // replies take `limit_bytes` already.
+  Task<std::optional<std::string>> add_reply(TenantId tenant, Digest id, std::string sealed,
+                                             std::int64_t limit_bytes);
   Task<std::optional<std::string>> find_reply(TenantId tenant, Digest id);
-  Task<> erase_reply(Digest id);
+  Task<> erase_reply(TenantId tenant, Digest id);
   Task<> erase_errands_and_replies_before(Time time);
 
   // Adds it if there is none of that name.
@@ -85,8 +88,9 @@ class Database {
   // on record, and for a sandbox that is no longer in this replica's keeping.
   Task<> save(Sandbox sandbox, Operation operation);
   // Before it gets a VM on its node. `check`, if there is one, is shown what its tenant's other sandboxes
-  // hold, and may throw.
+  // hold, and may throw. A new sandbox whose name another has throws Fault::already_exists.
   Task<> note_start(Sandbox sandbox, std::function<void(const Held&)> check);
+  Task<> require_free_name(Sandbox sandbox);
   Task<Held> held_by(TenantId tenant);
   Task<std::optional<Sandbox>> find_sandbox(TenantId tenant, SandboxId id);
   Task<std::vector<Sandbox>> list_sandboxes(TenantId tenant, SandboxQuery query);
@@ -128,8 +132,14 @@ class Database {
   // An id has its "sec_" before it.
   Task<std::optional<StoredSecret>> find_secret(TenantId tenant, std::string name_or_id);
   Task<std::vector<StoredSecret>> list_secrets(TenantId tenant, std::string after_name, std::int64_t limit);
+  Task<std::vector<SealedValue>> sealed_secrets_of(TenantId tenant);
   Task<> erase_secret(TenantId tenant, SecretId id);
 
+  // For the variables of sandboxes and snapshots, before any of those is read.
+  void use_key(const Sealer& sealer) { env_codec_.use_key(sealer); }
+  // Seals them from now on, and seals those that are stored in clear. While a replica of format 2 is in the
+  // cluster, which could not read them, it does nothing and returns false.
+  Task<bool> start_sealing_env();
   // Of SQLite, in one transaction. No old value stays behind in the file.
   Task<> rewrite_sealed(std::function<std::string(const SealedValue&)> rewrite);
 
@@ -144,6 +154,7 @@ class Database {
   // Other changes get their turn in between.
   Task<> erase_in_steps(std::string table, std::string condition, Time time);
 
+  EnvCodec env_codec_;
   Connections connections_;
   GroupCommit saves_{connections_};
   // Empty on one host.

@@ -3,6 +3,20 @@
 #include "store/database.h"
 
 namespace airlock::store {
+namespace {
+
+// With the rest of its row and its indexes.
+std::int64_t reply_size(const std::string& sealed) { return std::ssize(sealed) + 300; }
+
+// For the tenant's total, before the reply's own row changes.
+Statement resize_reply(const TenantId& tenant, const Digest& id, std::int64_t bytes) {
+  return {
+      R"(UPDATE tenants SET reply_bytes = reply_bytes + ? - coalesce((SELECT bytes FROM replies WHERE id = ?), 0)
+             WHERE id = ?)",
+      {bytes, id.str(), tenant.str()}};
+}
+
+}  // namespace
 
 Task<> Database::put_errand(Errand errand) {
   co_await connections_.run([&](Sql& sql) {
@@ -40,19 +54,37 @@ Task<std::optional<Errand>> Database::find_errand(TenantId tenant, OperationId i
 }
 
 Task<> Database::put_reply(TenantId tenant, Digest id, std::string sealed) {
-  co_await connections_.run([&](Sql& sql) {
-    upsert(sql, "replies",
-           {{"tenant", tenant.str()}, {"id", id.str()}, {"created_at", stored(now())}, {"sealed", sealed}});
-  });
+  const std::int64_t bytes = reply_size(sealed);
+  const std::array statements = {resize_reply(tenant, id, bytes),
+                                 upsert_statement("replies", {{"tenant", tenant.str()},
+                                                              {"id", id.str()},
+                                                              {"created_at", stored(now())},
+                                                              {"sealed", std::move(sealed)},
+                                                              {"bytes", bytes}})};
+  co_await connections_.run([&](Sql& sql) { sql.together(statements, Flush::now); });
 }
 
-Task<std::string> Database::add_reply(TenantId tenant, Digest id, std::string sealed) {
-  const auto standing = co_await connections_.select(
-      R"(INSERT INTO replies (tenant, id, created_at, sealed) VALUES (?, ?, ?, ?)
-         ON CONFLICT (id) DO UPDATE SET sealed = replies.sealed RETURNING sealed)",
-      {tenant.str(), id.str(), stored(now()), std::move(sealed)},
-      [](const Row& row) { return row.text("sealed"); });
-  co_return standing.at(0);
+Task<std::optional<std::string>> Database::add_reply(TenantId tenant, Digest id, std::string sealed,
+                                                     std::int64_t limit_bytes) {
+  const std::int64_t bytes = reply_size(sealed);
+  const bool is_added = co_await connections_.run([&](Sql& sql) {
+    bool added = false;
+    sql.transaction([&] {
+      // Every change locks the tenant's row before a reply's.
+      if (sql.execute("UPDATE tenants SET reply_bytes = reply_bytes + ? WHERE id = ? AND reply_bytes < ?",
+                      {bytes, tenant.str(), limit_bytes}) == 0)
+        return;
+      added = sql.execute(
+                  "INSERT INTO replies (tenant, id, created_at, sealed, bytes) VALUES (?, ?, ?, ?, ?) "
+                  "ON CONFLICT DO NOTHING",
+                  {tenant.str(), id.str(), stored(now()), sealed, bytes}) > 0;
+      if (!added)
+        sql.execute("UPDATE tenants SET reply_bytes = reply_bytes - ? WHERE id = ?", {bytes, tenant.str()});
+    });
+    return added;
+  });
+  if (is_added) co_return sealed;
+  co_return co_await find_reply(tenant, id);
 }
 
 Task<std::optional<std::string>> Database::find_reply(TenantId tenant, Digest id) {
@@ -64,11 +96,25 @@ Task<std::optional<std::string>> Database::find_reply(TenantId tenant, Digest id
   co_return found;
 }
 
-Task<> Database::erase_reply(Digest id) { co_await change("DELETE FROM replies WHERE id = ?", {id.str()}); }
+Task<> Database::erase_reply(TenantId tenant, Digest id) {
+  const std::array statements = {resize_reply(tenant, id, 0),
+                                 Statement{"DELETE FROM replies WHERE id = ?", {id.str()}}};
+  co_await connections_.run([&](Sql& sql) { sql.together(statements, Flush::now); });
+}
 
 Task<> Database::erase_errands_and_replies_before(Time time) {
   co_await erase_in_steps("errands", "ended_at < ?", time);
   co_await erase_in_steps("replies", "created_at < ?", time);
+  for (const Tenant& tenant : co_await list_tenants()) {
+    // The first takes the row's lock, so that the sum misses no change that is under way.
+    const std::array statements = {
+        Statement{"UPDATE tenants SET reply_bytes = 0 WHERE id = ?", {tenant.id.str()}},
+        Statement{
+            R"(UPDATE tenants SET reply_bytes = (SELECT coalesce(sum(bytes), 0) FROM replies WHERE tenant = ?1)
+                     WHERE id = ?1)",
+            {tenant.id.str()}}};
+    co_await connections_.run([&](Sql& sql) { sql.together(statements, Flush::later); });
+  }
 }
 
 }  // namespace airlock::store

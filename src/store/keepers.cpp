@@ -56,7 +56,7 @@ Task<std::optional<Sandbox>> Database::take_sandbox(SandboxId id) {
           R"(UPDATE sandboxes SET keeper = ?1, due_at = NULL, epoch = (epoch / 4294967296 + 1) * 4294967296
                      WHERE id = ?2 AND state IN ('running', 'paused', 'suspended') AND (keeper = ?1 OR {}) RETURNING *)",
           kUnkept),
-      {keeper_, id.str()}, sandbox_from));
+      {keeper_, id.str()}, sandbox_reader(env_codec_)));
 }
 
 Task<> Database::release_sandbox(Sandbox sandbox, std::optional<Time> due) {

@@ -1,6 +1,7 @@
 #include "store/roster.h"
 
 #include "store/columns.h"
+#include "store/schema.h"
 
 namespace airlock::store {
 namespace {
@@ -26,8 +27,8 @@ NodeRecord node_from(const Row& row) {
 
 Task<> Roster::add_replica(ReplicaId id, std::string address) {
   co_await connections_.change(
-      "INSERT INTO replicas (id, address, beats) VALUES (?, ?, 0) ON CONFLICT DO NOTHING",
-      {id.str(), std::move(address)});
+      "INSERT INTO replicas (id, address, beats, format) VALUES (?, ?, 0, ?) ON CONFLICT DO NOTHING",
+      {id.str(), std::move(address), latest_format()});
 }
 
 Task<std::vector<ReplicaRecord>> Roster::replicas() {

@@ -46,9 +46,7 @@ Ingress ingress_from(const json::value& value) {
           .tls_ports = json::value_to<std::set<std::uint16_t>>(value.at("tls_ports"))};
 }
 
-}  // namespace
-
-Sandbox sandbox_from(const Row& row) {
+Sandbox sandbox_from(const Row& row, const EnvCodec& env_codec) {
   return {.tenant = TenantId::from(row.text("tenant")),
           .id = SandboxId::from(row.text("id")),
           .node = NodeId::from(row.text("node")),
@@ -59,7 +57,7 @@ Sandbox sandbox_from(const Row& row) {
           .isolation = row.text("isolation"),
           .resources = resources_in(row),
           .metadata = variables_in(row, "metadata"),
-          .env = variables_in(row, "env"),
+          .env = env_codec.decode(row.text("env"), row.text("id")),
           .token_seed = row.text("token_seed"),
           .started_at = time_in(row, "started_at"),
           .expires_at = time_in(row, "expires_at"),
@@ -85,8 +83,14 @@ Sandbox sandbox_from(const Row& row) {
           .starting_mib = row.integer("starting_mib")};
 }
 
+}  // namespace
+
+std::function<Sandbox(const Row&)> sandbox_reader(const EnvCodec& env_codec) {
+  return [&env_codec](const Row& row) { return sandbox_from(row, env_codec); };
+}
+
 std::vector<Statement> statements_to_save(const Sandbox& sandbox, const Operation& operation,
-                                          const std::string& keeper) {
+                                          const std::string& keeper, const EnvCodec& env_codec) {
   const Sandbox& s = sandbox;
   std::vector<Statement> statements;
   statements.push_back(upsert_statement("sandboxes",
@@ -102,7 +106,7 @@ std::vector<Statement> statements_to_save(const Sandbox& sandbox, const Operatio
                                          {"memory_mib", s.resources.memory_mib},
                                          {"disk_mib", s.resources.disk_mib},
                                          {"metadata", stored(s.metadata)},
-                                         {"env", stored(s.env)},
+                                         {"env", env_codec.encode(s.env, s.id.str())},
                                          {"token_seed", s.token_seed},
                                          {"started_at", stored(s.started_at)},
                                          {"expires_at", stored(s.expires_at)},

@@ -352,6 +352,8 @@ void apply_missing(Sql& database, const std::string& name, std::span<const char*
 
 void migrate(Sql& database) { apply_missing(database, "records", kMigrations); }
 
+std::int64_t latest_format() { return std::ssize(kMigrations); }
+
 void migrate_audit(Sql& database) { apply_missing(database, "audit", kAuditMigrations); }
 
 }  // namespace airlock::store

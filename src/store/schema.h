@@ -8,4 +8,7 @@ namespace airlock::store {
 void migrate(Sql& database);
 void migrate_audit(Sql& database);
 
+// The one that migrate() leads to.
+std::int64_t latest_format();
+
 }  // namespace airlock::store

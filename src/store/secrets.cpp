@@ -53,30 +53,15 @@ Task<std::vector<StoredSecret>> Database::list_secrets(TenantId tenant, std::str
                                     {tenant.str(), after_name, limit});
 }
 
-Task<> Database::erase_secret(TenantId tenant, SecretId id) {
-  co_await change("DELETE FROM secrets WHERE tenant = ? AND id = ?", {tenant.str(), id.str()});
+Task<std::vector<SealedValue>> Database::sealed_secrets_of(TenantId tenant) {
+  co_return co_await connections_.select(
+      "SELECT name, sealed_value FROM secrets WHERE tenant = ?", {tenant.str()}, [&](const Row& row) {
+        return SealedValue{SealedValue::Kind::secret, tenant, row.text("name"), row.text("sealed_value")};
+      });
 }
 
-Task<> Database::rewrite_sealed(std::function<std::string(const SealedValue&)> rewrite) {
-  co_await connections_.run([&](Sql& sql) {
-    const auto rewrite_column = [&](SealedValue::Kind kind, const char* table, const char* owner,
-                                    const char* column) {
-      std::vector<std::vector<Value>> changes;
-      sql.query(fmt::format("SELECT * FROM {} WHERE {} != ''", table, column), {}, [&](const Row& row) {
-        changes.push_back(
-            {rewrite({kind, TenantId::from(row.text("tenant")), row.text(owner), row.text(column)}),
-             row.text("id")});
-      });
-      for (const auto& values : changes)
-        sql.execute(fmt::format("UPDATE {} SET {} = ? WHERE id = ?", table, column), values);
-    };
-    sql.transaction([&] {
-      rewrite_column(SealedValue::Kind::secret, "secrets", "name", "sealed_value");
-      rewrite_column(SealedValue::Kind::policy, "sandboxes", "id", "sealed_policy");
-      rewrite_column(SealedValue::Kind::reply, "replies", "id", "sealed");
-    });
-    sql.script("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
-  });
+Task<> Database::erase_secret(TenantId tenant, SecretId id) {
+  co_await change("DELETE FROM secrets WHERE tenant = ? AND id = ?", {tenant.str(), id.str()});
 }
 
 Task<> Database::put_egress_log(TenantId tenant, SandboxId sandbox, std::string records_json) {

@@ -19,7 +19,7 @@ def test_a_hosts_sandboxes_snapshots_secrets_and_keys_carry_on_in_a_cluster(
         Native(host).put("/v1/secrets/key", {"value": "carried", "hosts": ["api.example.test"]}).expect(200)
         team = Native(host).new_tenant("team", sandboxes=3)
         policy = {"allow": ["api.example.test"], "secrets": [{"name": "key", "env": "KEY"}]}
-        guest = Guest(host, policy=policy, metadata={"odd": "a\0b"})
+        guest = Guest(host, policy=policy, metadata={"odd": "a\0b"}, envVars={"KEPT": "yes"})
         snapshot = guest.envd.note("saved").snapshot(name="named")
         guest.envd.note("latest")
         audit = Native(host).audit()
@@ -62,6 +62,8 @@ def test_a_hosts_sandboxes_snapshots_secrets_and_keys_carry_on_in_a_cluster(
         guest.shell('curl -sf -H "Authorization: Bearer $KEY" https://api.example.test/imported')
         assert internet.request_for("/imported").headers["authorization"] == "Bearer carried"
         assert replica.find(guest.id).details["metadata"] == {"odd": "a\0b"}
+        assert guest.envd.request("GET", "/envs").json["KEPT"] == "yes"
+        assert not any("KEPT" in env for env in replica.query("SELECT env FROM sandboxes"))
         assert replica.create(templateID=snapshot).holds("saved")
         assert Native(replica, team.key).get("/v1/me").json["tenant"]["quota"]["sandboxes"] == 3
         assert Native(replica).audit()[: len(audit)] == audit

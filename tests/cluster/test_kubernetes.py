@@ -46,6 +46,29 @@ def test_the_api_server_takes_the_chart_with_the_values_for_eks(kubernetes, tmp_
     assert "set blobs" in kubernetes.attempt("helm", "template", "airlock", CHART).stderr
 
 
+def test_the_chart_takes_plain_http_only_behind_its_ingress_or_where_clients_rely_on_it(kubernetes):
+    def allows_plain_http(*arguments):
+        rendered = kubernetes.run("helm", *arguments, "plain", CHART, "--set=blobs=s3://b")
+        return "--allow-plain-http" in rendered
+
+    assert not allows_plain_http("template")
+    assert allows_plain_http("template", "--set=ingress.enabled=true")
+    assert not allows_plain_http("template", "--set=ingress.enabled=true,api.allowPlainHttp=false")
+    assert "scheme: https" in kubernetes.run(
+        "helm", "template", CHART, "--set=blobs=s3://b,serviceMonitor.enabled=true,serviceMonitor.caSecret=ca"
+    )
+
+    kubernetes.run("helm", "install", "plain", CHART, "--no-hooks", "--set=blobs=s3://b,api.replicas=0")
+    try:
+        upgrade = "upgrade", "--reuse-values", "--dry-run=server"
+        assert not allows_plain_http(*upgrade)
+        # As a chart without that setting left it.
+        kubernetes.run("kubectl", "annotate", "deployment", "plain-api", "airlock/plain-http-")
+        assert allows_plain_http(*upgrade)
+    finally:
+        kubernetes.run("helm", "uninstall", "plain")
+
+
 def test_the_chart_runs_a_sandbox_that_outlasts_the_pod_of_its_node(kubernetes, postgres, s3, internet):
     credentials = kubernetes.directory / "credentials"
     assert airlock("cluster", "init", credentials).returncode == 0

@@ -23,6 +23,24 @@ def apis(cluster):
     return [Native(replica) for replica in cluster.replicas]
 
 
+def test_names_signed_urls_and_masking_hold_across_replicas(cluster, apis):
+    from e2b.sandbox.signature import get_signature
+
+    box = apis[0].create(name="only")
+    refused(apis[1].post("/v1/sandboxes", {"name": "only"}), 409, "conflict", "is taken")
+
+    one, two = cluster.replicas
+    token = one.find(e2b_id_of(box)).details["envdAccessToken"]
+    signature = get_signature("/etc/passwd", "read", None, token)["signature"]
+    for path, status in (("/etc/passwd", 200), ("/etc/group", 401)):
+        wire.request(two.address, "GET", f"/files?path={path}&signature={signature}").expect(status)
+
+    apis[1].put("/v1/secrets/typed", {"value": "stored-hunter2"}).expect(200)
+    apis[0].shell(box, ": stored-hunter2")
+    (record,) = apis[0].audit(f"action=command.run&sandbox_id=sbx_{e2b_id_of(box)}")
+    assert record["details"]["command"][-1] == ": [redacted]"
+
+
 def test_sessions_ports_tunnels_and_metrics_are_served_by_the_replica_that_does_not_keep_them(cluster, apis):
     box = apis[0].create(public_ports=True)
     session = apis[0].command(box, "echo through; python3 -m http.server 8000 -d /etc >/dev/null 2>&1 &")

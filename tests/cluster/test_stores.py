@@ -26,7 +26,7 @@ def count_passed(result):
 def test_postgresql_keeps_the_contract_of_the_records(postgres):
     url = postgres.new_database()
     assert count_passed(run_contract("Records.*", AIRLOCK_TEST_DATABASE=url)) >= 15
-    assert postgres.query(url, "SELECT version FROM formats WHERE id = 'records'") == ["2"]
+    assert postgres.query(url, "SELECT version FROM formats WHERE id = 'records'") == ["3"]
 
 
 def test_s3_keeps_the_contract_of_the_blobs_and_checks_signatures(s3):

@@ -56,7 +56,7 @@ class Member(Server):
 
     def launch(self):
         command = [*self.inside, AIRLOCK, *(word.format(ip=self.ip) for word in map(str, self.command))]
-        variables = S3_KEYS | {"AIRLOCK_DATA_DIR": str(self.data)}
+        variables = S3_KEYS | {"AIRLOCK_DATA_DIR": str(self.data), "AIRLOCK_ALLOW_PLAIN_HTTP": "true"}
         self.process = start_logged(command, self.log, env=os.environ | variables)
 
     def answers(self, address):

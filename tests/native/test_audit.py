@@ -183,3 +183,44 @@ def test_only_age_removes_a_record(start_server):
         database.execute("UPDATE records SET time = time - iif(sequence <= ?, 11, 9) * 86400000000", [old])
     server.start()
     wait_until(lambda: [each["sequence"] for each in api.audit()] == [young], "the old one is gone")
+
+
+def age_records(server, days):
+    with contextlib.closing(sqlite3.connect(server.data / "store/audit.db")) as database, database:
+        database.execute("UPDATE records SET time = time - ? * 86400000000", [days])
+
+
+def test_the_period_is_stored_with_the_log():
+    with (
+        scratch_directory() as scratch,
+        Server(scratch / "data", "--pool", "0", "--audit-days", "400") as server,
+    ):
+        for name in ("old", "young"):
+            Native(server).new_key(name)
+            server.stop()
+            age_records(server, 250)
+            server.flags = ("--pool", "0")
+            server.start()
+        wait_until(lambda: len(Native(server).audit()) < 2, "the old one is gone")
+        assert [each["details"]["name"] for each in Native(server).audit()] == ["young"]
+
+
+def test_credentials_on_a_command_line_are_masked(server, api):
+    stored, own, passing, typed = (f"{name}-hunter2" for name in ("stored", "own", "passing", "typed"))
+    token = "ghp_" + "a1" * 18
+    api.put("/v1/secrets/masked", {"value": stored}).expect(200)
+    box = api.create(env={"DB_PASSWORD": own, "GREETING": "good-morning"})
+    script = f": {stored} {own} {passing} {token} good-morning; MY_TOKEN={typed} true"
+    api.shell(box, script, env={"API_KEY": passing})
+    process = {"cmd": "/bin/sh", "args": ["-c", script], "envs": {"API_KEY": passing}}
+    server.find(e2b_id_of(box)).stream("/process.Process/Start", {"process": process}).finish()
+    api.shell(box, ": " + "x" * 4070 + stored)
+    api.post(box + ":run", {"command": ["true"], "cwd": "/no/" + stored}).expect(400)
+    api.get(f"{box}/files?path={token}").expect(404)
+
+    records = api.audit("sandbox_id=" + id_of(box))
+    commands = [each["details"]["command"] for each in records if each["action"] == "command.run"]
+    masked = ": [redacted] [redacted] [redacted] [redacted] good-morning; MY_TOKEN=[redacted] true"
+    assert [command[-1] for command in commands[:2]] == [masked] * 2
+    kept = json.dumps(records) + server.log.read_text()
+    assert [part for part in ("hunter2", "stored-", token) if part in kept] == []

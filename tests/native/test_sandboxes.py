@@ -1,6 +1,7 @@
 """A sandbox's life through /v1, and through both APIs at once."""
 
 import re
+import signal
 import urllib.parse
 from concurrent.futures import ThreadPoolExecutor
 
@@ -244,3 +245,52 @@ def test_the_error_of_a_session_is_nested_below_either_root(server, root):
     reply = wire.request(server.address, "GET", f"{root}/sessions/bad/events?token=secret").expect(400)
     assert list(reply.json) == ["error"]
     assert reply.json["error"]["code"] == "invalid_request"
+
+
+def test_a_snapshots_id_from_either_api_works_in_the_other(server, api, box):
+    sandbox = server.find(e2b_id_of(box))
+    native = api.post(box + "/snapshots", {"memory": False}).expect(201).json["id"]
+    (theirs,) = server.snapshot_ids("name=" + native)
+    assert api.get("/v1/snapshots/" + theirs).expect(200).json["id"] == native
+    server.try_create(templateID=native, diskSizeMB=64).refuses(400, f"the disk of snapshot '{theirs}'")
+    server.delete_snapshot(native).expect(204)
+    api.get("/v1/snapshots/" + theirs).expect(404)
+
+    named = sandbox.note("first").snapshot(name="named")
+    (native,) = (each["id"] for each in api.listed("/v1/snapshots"))
+    sandbox.note("second").roll_back(native)
+    assert sandbox.holds("first")
+    api.delete("/v1/snapshots/" + named.replace("/", "%2F")).expect(200)
+    assert server.snapshot_ids() == []
+
+
+def test_the_server_gives_a_name_to_one_sandbox_at_a_time(api, stranger):
+    with ThreadPoolExecutor(3) as pool:
+        replies = list(pool.map(lambda _: api.post("/v1/sandboxes", {"name": "only"}), range(3)))
+    endings = [api.ending_of(each) for each in replies if each.status != 409]
+    (winner,) = (each["target_id"] for each in endings if each["terminal_error_code"] != "conflict")
+    refused(api.post("/v1/sandboxes", {"name": "only"}), 409, "conflict", "'only' is taken")
+    stranger.create(name="only")
+    api.finish(api.delete("/v1/sandboxes/" + winner))
+    api.create(name="only")
+
+
+def test_a_create_takes_only_as_many_variables_as_a_command_can_start_with(api):
+    def variables(prefix, count):
+        return {f"{prefix}{number}": "x" * 100_000 for number in range(count)}
+
+    refused(api.post("/v1/sandboxes", {"env": variables("A", 30)}), 400, "invalid_request", "1536 KiB")
+    box = api.create(env=variables("A", 15))
+    assert api.shell(box, "echo ${#A14}") == "100000\n"
+    snapshot = api.post(box + "/snapshots", {"memory": False}).json["id"]
+    more = {"template": snapshot, "env": variables("B", 10)}
+    refused(api.post("/v1/sandboxes", more), 400, "invalid_request", "1536 KiB")
+
+
+def test_variables_are_not_in_the_database_in_clear(server, api):
+    box = api.create(env={"GREETING": "sealed-at-rest"})
+    snapshot = api.post(box + "/snapshots").expect(201).json["id"]
+    server.signal(signal.SIGTERM).start()
+    assert not any(b"sealed-at-rest" in path.read_bytes() for path in server.data.glob("store/*.db*"))
+    for each in (box, api.create(template=snapshot)):
+        assert server.find(e2b_id_of(each)).request("GET", "/envs").json["GREETING"] == "sealed-at-rest"

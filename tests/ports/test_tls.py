@@ -134,17 +134,30 @@ def test_a_bad_certificate_or_domain_stops_the_start(write_pem, tmp_path):
     assert not (tmp_path / "data").exists()
 
 
-def test_plain_http_can_be_kept_to_this_host(start_server):
+@pytest.mark.parametrize(
+    ("flags", "plain_status"),
+    [((), 403), (("--allow-plain-http",), 401), (("--allow-plain-http", "--require-tls"), 403)],
+)
+def test_plain_http_is_only_for_this_host_and_health_checks_unless_it_is_allowed(
+    start_server, flags, plain_status
+):
     stranger = "192.0.2.77"
-    server = start_server("--pool", "0", "--require-tls")
-    assert wire.request(server.address, "GET", "/health").status == 204
+    server = start_server("--pool", "0", *flags)
+    context = ssl.create_default_context(cafile=server.data / "ca.pem")
+
+    def status(path, headers="", secure=False):
+        plain = socket.create_connection(server.address.split(":"), PATIENCE, (stranger, 0))
+        with context.wrap_socket(plain, server_hostname="localhost") if secure else plain as connection:
+            connection.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n".encode())
+            return int(read_until(connection, b"\r\n\r\n").split()[1])
+
+    assert wire.request(server.address, "GET", "/v1/me").status == 401
     subprocess.run(["ip", "address", "add", stranger, "dev", "lo"], check=True)
     try:
-        context = ssl.create_default_context(cafile=server.data / "ca.pem")
-        for secure, expected in ((False, b"requires TLS"), (True, b" 204 ")):
-            plain = socket.create_connection(server.address.split(":"), PATIENCE, (stranger, 0))
-            with context.wrap_socket(plain, server_hostname="localhost") if secure else plain as connection:
-                connection.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n")
-                read_until(connection, expected)
+        assert [status("/v1/me"), status("/sandboxes")] == [plain_status] * 2
+        assert status("/v1/me", secure=True) == 401
+        assert [status(path) for path in ("/healthz", "/readyz", "/health")] == [200, 200, 204]
+        for path, headers in (("/", ""), ("/healthz", "E2b-Sandbox-Id: a\r\nE2b-Sandbox-Port: 80\r\n")):
+            assert (status(path, headers) == 403) == (plain_status == 403)
     finally:
         subprocess.run(["ip", "address", "delete", f"{stranger}/32", "dev", "lo"], check=True)

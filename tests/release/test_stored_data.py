@@ -1,5 +1,7 @@
 """What users stored with a release opens in every later one. upgrade.py wrote these data directories."""
 
+import contextlib
+import sqlite3
 import subprocess
 from pathlib import Path
 
@@ -11,10 +13,19 @@ from release.belongings import check_belongings
 STORED = Path(__file__).with_name("stored")
 
 
+def has_variables_in_clear(data):
+    return any(b'"KEPT"' in path.read_bytes() for path in data.glob("store/airlock.db*"))
+
+
 @pytest.mark.parametrize("release", ["database-1", "database-2"])
 def test_a_data_directory_of_an_earlier_release_opens_whole(release):
     with scratch_directory() as scratch:
         subprocess.run(["tar", "-xf", STORED / f"{release}.tar.xz", "-C", scratch], check=True)
         subprocess.run(["chown", "-R", "airlock:", scratch / "data/store"], check=True)
+        with contextlib.closing(sqlite3.connect(scratch / "data/store/audit.db")) as log, log:
+            # Its server may have been told to keep them for longer than is usual.
+            log.execute("UPDATE records SET time = time - 200 * 86400000000")
+        assert has_variables_in_clear(scratch / "data")
         with Server(scratch / "data", "--pool", "0") as server:
+            assert not has_variables_in_clear(server.data)
             check_belongings(server)

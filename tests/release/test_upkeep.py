@@ -11,6 +11,7 @@ from mocks.internet import Internet
 
 from release.belongings import HOST, SECRET
 
+SEALED = "SELECT sealed_value FROM secrets UNION SELECT env FROM sandboxes WHERE env != '{}'"
 ASK = f'curl -fsS https://{HOST}/whoami -H "Authorization: Bearer $TOKEN"'
 
 
@@ -34,7 +35,9 @@ def server(internet):
 
 def new_guest(server):
     return Guest(
-        server, policy={"secrets": [{"env": "TOKEN", "name": "token", "hosts": [HOST]}], "allow": [HOST]}
+        server,
+        envVars={"KEPT": "yes"},
+        policy={"secrets": [{"env": "TOKEN", "name": "token", "hosts": [HOST]}], "allow": [HOST]},
     )
 
 
@@ -68,7 +71,7 @@ def test_a_backup_is_restored_in_another_place(server, guest, internet):
 
 def test_the_storage_key_is_replaced_also_after_a_crash_halfway(server, guest, internet):
     old_key = (server.data / "storage-key").read_text()
-    sealed = [value.encode() for (value,) in server.query("SELECT sealed_value FROM secrets")]
+    sealed = [value.encode() for (value,) in server.query(SEALED)]
     assert b"a server is already running" in airlock("rekey", "--data-dir", server.data).stderr
     server.stop()
 
@@ -91,6 +94,7 @@ def test_the_storage_key_is_replaced_also_after_a_crash_halfway(server, guest, i
     assert sealed and not any(value in stored for value in sealed)
     server.start()
     assert guest.envd.holds("kept")
+    assert guest.envd.request("GET", "/envs").json["KEPT"] == "yes"
     assert can_use_its_secret(guest, internet)
 
 

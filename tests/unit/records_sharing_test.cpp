@@ -127,24 +127,85 @@ TEST_F(Records, AStartCountsAgainstItsTenantFromWhenItIsNoted) {
   EXPECT_EQ(await(database.held_by(tenant)).memory_mib, sandbox.resources.memory_mib);
 }
 
-TEST_F(Records, TheFirstReplyUnderAKeyStands) {
-  const Digest key = Digest::from("key");
-  EXPECT_EQ(await(database.add_reply(tenant, key, "first")), "first");
-  EXPECT_EQ(await(database.add_reply(tenant, key, "second")), "first");
+TEST_F(Records, OfTwoNewSandboxesWithOneNameOnlyTheFirstStarts) {
+  std::array twins = {running_sandbox(), running_sandbox()};
+  for (Sandbox& each : twins) {
+    each.state = State::creating;
+    each.name = "twin";
+    save(each);
+  }
+  await(database.note_start(twins[0], {}));
+  EXPECT_TRUE(fails([&] { await(database.note_start(twins[1], {})); }, Fault::already_exists, "is taken"));
+  twins[0].state = State::deleted;
+  ++twins[0].epoch;
+  save(twins[0]);
+  await(database.note_start(twins[1], {}));
 }
 
-TEST_F(Records, TheAuditLogReadsBackInOrderAndForgetsByAge) {
-  store::AuditFile log(store::is_postgres_url(location) ? location : std::string(scratch / "audit"));
+TEST_F(Records, VariablesAreSealedOnceNoReplicaOfFormat2IsLeft) {
+  const auto rows_in_clear = [&] {
+    return await(database.connections().select("SELECT id FROM sandboxes WHERE env LIKE '%\"value\"%'", {},
+                                               [](const store::Row& row) { return row.text("id"); }))
+        .size();
+  };
+  database.use_key(Sealer(Secret("key")));
+  await(database.connections().change("INSERT INTO replicas (id, address, beats) VALUES ('old', '', 0)"));
+  const Sandbox before = running_sandbox();
+  EXPECT_FALSE(await(database.start_sealing_env()));
+  save(before);
+  EXPECT_EQ(rows_in_clear(), 1U);
+
+  store::Roster roster(location);
+  await(roster.remove_replica(ReplicaId::from("old")));
+  await(roster.add_replica(ReplicaId::random(), "new"));
+  EXPECT_TRUE(await(database.start_sealing_env()));
+  const Sandbox after = running_sandbox();
+  save(after);
+  EXPECT_EQ(rows_in_clear(), 0U);
+  EXPECT_EQ(stored(before.id).env, before.env);
+  EXPECT_EQ(stored(after.id).env, after.env);
+}
+
+TEST_F(Records, TheFirstReplyUnderAKeyStandsAndATenantsRepliesAreBounded) {
+  const auto add = [&](const TenantId& owner, const char* key, const char* reply) {
+    return await(database.add_reply(owner, Digest::from(key), reply, 2000));
+  };
+  EXPECT_EQ(add(tenant, "a", "first"), "first");
+  for (int tries = 0; tries < 10; ++tries) EXPECT_EQ(add(tenant, "a", "second"), "first");
+  EXPECT_EQ(add(tenant, "b", "small"), "small");
+  await(database.put_reply(tenant, Digest::from("b"), std::string(2000, 'x')));
+  EXPECT_EQ(add(tenant, "c", "over"), std::nullopt);
+  EXPECT_EQ(add(tenant, "a", "again"), "first");
+  EXPECT_EQ(add(await(tenants.create("theirs", {})).id, "d", "apart"), "apart");
+
+  await(database.erase_errands_and_replies_before(now() - 1h));
+  EXPECT_EQ(add(tenant, "c", "over"), std::nullopt);
+  await(database.erase_reply(tenant, Digest::from("b")));
+  EXPECT_EQ(add(tenant, "c", "fits"), "fits");
+  await(database.put_reply(tenant, Digest::from("c"), std::string(2000, 'x')));
+  await(database.erase_errands_and_replies_before(now() + 1h));
+  EXPECT_EQ(add(tenant, "a", "anew"), "anew");
+}
+
+TEST_F(Records, TheAuditLogReadsBackInOrderAndForgetsByItsStoredPeriod) {
+  const std::string place = store::is_postgres_url(location) ? location : std::string(scratch / "audit");
+  store::AuditFile log(place);
   const SandboxId id = SandboxId::random();
-  await(log.append({{tenant, id, R"({"a":1})"}},
-                   {{.tenant = tenant, .sandbox = id, .action = "old", .time = now() - 1h},
-                    {.tenant = tenant, .sandbox = id, .action = "new", .time = now()}}));
+  const store::AuditSubject subject{tenant, id, R"({"a":1})", true};
+  const store::AuditRecord old{.tenant = tenant, .sandbox = id, .action = "old", .time = now() - 24h * 200};
+  const store::AuditRecord young{.tenant = tenant, .action = "new", .time = now() - 24h * 100};
+  await(log.append({subject, subject}, {old, young}));
   const auto all = await(log.read({.tenant = tenant}));
   ASSERT_EQ(all.size(), 2U);
-  EXPECT_EQ(all[1].metadata, R"({"a":1})");
+  EXPECT_EQ(all[0].metadata, subject.metadata);
   EXPECT_EQ(await(log.read({.after = all[0].sequence})).at(0).action, "new");
-  await(log.erase_before(now() - 1min));
+  EXPECT_EQ(await(log.bytes_by_tenant()).at(tenant), 2 * stored_size(old) + std::ssize(subject.metadata));
+
+  await(log.set_retention(150));
+  store::AuditFile reopened(place);
+  await(reopened.erase_expired());
   EXPECT_EQ(await(log.read({})).at(0).action, "new");
+  EXPECT_EQ(await(log.bytes_by_tenant()).at(tenant), stored_size(young));
 }
 
 }  // namespace

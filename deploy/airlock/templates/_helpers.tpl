@@ -8,6 +8,20 @@ app.kubernetes.io/instance: {{ .Release.Name }}
 app.kubernetes.io/component: api
 {{- end }}
 
+{{/* "allowed" or "refused". An upgrade keeps what the installation's clients rely on. */}}
+{{- define "airlock.plainHttp" -}}
+{{- if kindIs "bool" .Values.api.allowPlainHttp }}
+{{- ternary "allowed" "refused" .Values.api.allowPlainHttp }}
+{{- else if .Values.ingress.enabled -}}
+allowed
+{{- else if .Release.IsUpgrade }}
+{{- $installed := lookup "apps/v1" "Deployment" .Release.Namespace (printf "%s-api" .Release.Name) }}
+{{- dig "metadata" "annotations" "airlock/plain-http" "allowed" $installed }}
+{{- else -}}
+refused
+{{- end }}
+{{- end }}
+
 {{/* No pod calls the Kubernetes API, and a service's variables could be taken for settings. */}}
 {{- define "airlock.pod" -}}
 automountServiceAccountToken: false

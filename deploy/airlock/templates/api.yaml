@@ -3,6 +3,8 @@ kind: Deployment
 metadata:
   name: {{ .Release.Name }}-api
   labels: {{- include "airlock.apiLabels" . | nindent 4 }}
+  annotations:
+    airlock/plain-http: {{ include "airlock.plainHttp" . }}
 spec:
   {{- if not .Values.api.autoscaling.enabled }}
   replicas: {{ .Values.api.replicas }}
@@ -40,6 +42,9 @@ spec:
             - --advertise=$(POD_IP):7701
             - --credentials=/etc/airlock
             - --log-format=json
+            {{- if eq (include "airlock.plainHttp" .) "allowed" }}
+            - --allow-plain-http
+            {{- end }}
             - --lease={{ .Values.leaseSeconds }}
             - {{ printf "--domain=%s" .Values.domain | quote }}
             - {{ printf "--blobs=%s" (required "set blobs to s3://bucket/prefix" .Values.blobs) | quote }}

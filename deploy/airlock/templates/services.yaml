@@ -66,6 +66,15 @@ spec:
     matchLabels: {{- include "airlock.apiLabels" . | nindent 6 }}
   endpoints:
     - port: http
+      {{- if eq (include "airlock.plainHttp" .) "refused" }}
+      scheme: https
+      tlsConfig:
+        serverName: {{ .Values.domain | quote }}
+        ca:
+          secret:
+            name: {{ required "set serviceMonitor.caSecret, or api.allowPlainHttp" .Values.serviceMonitor.caSecret | quote }}
+            key: ca.pem
+      {{- end }}
       authorization:
         credentials: {name: {{ .Values.secrets.api | quote }}, key: api-key}
 {{- end }}

@@ -25,10 +25,13 @@ const store::Sandbox* addressed_sandbox(const Call& call) {
   return id ? call.sandboxes.alive(*id) : nullptr;
 }
 
-const store::Sandbox* owner_of_token(const Core& core, std::string_view token) {
-  return core.sandboxes.alive_where([&](const store::Sandbox& each) {
-    return holder_of(token, each, Opens::processes_and_files, core.keys) != nullptr;
-  });
+Task<std::optional<TokenSearch::Holder>> owner_of_token(const Core& core, std::string token) {
+  const store::Key* key = key_named_in(token, core.keys);
+  if (key == nullptr) co_return std::nullopt;
+  co_return co_await core.token_search.find(
+      {.proof = token,
+       .is_made_with = [&](const std::string& each) { return equal_in_constant_time(token, each); },
+       .key = key->id});
 }
 
 // Null unless the header holds a token of the sandbox that is addressed.
@@ -50,42 +53,45 @@ const store::Sandbox& require_traffic_token(Call& call) {
       "the header E2B-Traffic-Access-Token is missing, or does not hold this sandbox's traffic token");
 }
 
-// A signed URL names neither sandbox nor key: they are those whose token made the signature. Both are null if
-// there are none.
-std::pair<const store::Sandbox*, const store::Key*> signer_of(const Core& core, std::string_view method,
-                                                              const http::Target& target) {
+// A signed URL names no key, and often no sandbox: they are those whose token made the signature.
+Task<std::optional<TokenSearch::Holder>> signer_of(const Core& core, std::string method, http::Target target,
+                                                   std::optional<SandboxId> sandbox) {
+  constexpr std::string_view kVersion = "v1_";
+  constexpr size_t kDigestBytes = 32;
+  // Twice what a path can be. Each candidate's hash covers all of it.
+  constexpr size_t kMaxSignedBytes = 8192;
   const auto parameter = [&](const char* name) { return target.parameter(name).value_or(""); };
-  std::string signature = parameter("signature") + "=";
+  std::string signature = parameter("signature");
   // Some clients leave a "+" unescaped.
   std::ranges::replace(signature, ' ', '+');
-  const store::Key* signer = nullptr;
-  const store::Sandbox* sandbox = core.sandboxes.alive_where([&](const store::Sandbox& each) {
-    for (const store::Key* key : core.keys.of(each.tenant)) {
-      std::string text =
-          fmt::format("{}:{}:{}:{}", parameter("path"), method == "GET" ? "read" : "write",
-                      parameter("username"), token_for(each, key->id, Opens::processes_and_files));
-      if (const auto expiry = target.parameter("signature_expiration")) text += ":" + *expiry;
-      if (equal_in_constant_time(signature, "v1_" + base64_encode(sha256(text)))) signer = key;
-    }
-    return signer != nullptr;
-  });
-  return {sandbox, signer};
+  const std::string digest = signature.starts_with(kVersion)
+                                 ? base64_decode(signature.substr(kVersion.size()) + "=").value_or("")
+                                 : "";
+  const std::string before =
+      fmt::format("{}:{}:{}:", parameter("path"), method == "GET" ? "read" : "write", parameter("username"));
+  const std::string after =
+      target.parameter("signature_expiration") ? ":" + parameter("signature_expiration") : "";
+  if (digest.size() != kDigestBytes || before.size() + after.size() > kMaxSignedBytes) co_return std::nullopt;
+  const auto is_made_with = [&](const std::string& token) {
+    return equal_in_constant_time(digest, sha256(before + token + after));
+  };
+  co_return co_await core.token_search.find({digest, is_made_with, std::move(sandbox)});
 }
 
 }  // namespace
 
-std::optional<bool> keeps_unnamed_sandbox(const Core& core, const http::Request& request,
-                                          const http::Target& target) {
-  if (target.parameter("signature")) return signer_of(core, request.method, target).first != nullptr;
+Task<std::optional<bool>> keeps_unnamed_sandbox(const Core& core, const http::Request& request,
+                                                const http::Target& target) {
+  if (target.parameter("signature") && target.match("/files"))
+    co_return (co_await signer_of(core, request.method, target, std::nullopt)).has_value();
   if (const auto token = request.headers.find("X-Access-Token"))
-    return owner_of_token(core, *token) != nullptr;
-  return std::nullopt;
+    co_return (co_await owner_of_token(core, std::string(*token))).has_value();
+  co_return std::nullopt;
 }
 
-void address_by_token(Call& call) {
-  if (call.address || call.header("X-Access-Token").empty()) return;
-  const store::Sandbox* sandbox = owner_of_token(call.core, call.header("X-Access-Token"));
-  call.address = {.sandbox = sandbox != nullptr ? sandbox->id.str() : "", .origin = ingress::Origin::airlock};
+Task<> address_by_token(Call& call) {
+  const auto owner = co_await owner_of_token(call.core, call.header("X-Access-Token"));
+  call.address = {.sandbox = owner ? owner->sandbox.str() : "", .origin = ingress::Origin::airlock};
 }
 
 std::uint16_t addressed_port(const Call& call) {
@@ -124,8 +130,7 @@ Error no_interpreter() {
 bool holds_credential(const Call& call, const store::Sandbox& sandbox, std::string_view text) {
   if (control::holds_api_key(text) || holds_token(text, sandbox, call.core.keys)) return true;
   // Another sandbox's, from a client that has mixed two up.
-  return !text.empty() && text == call.header("X-Access-Token") &&
-         owner_of_token(call.core, call.header("X-Access-Token")) != nullptr;
+  return key_named_in(text, call.core.keys) != nullptr;
 }
 
 SandboxId check_interpreter_token(Call& call) {
@@ -142,10 +147,15 @@ const store::Sandbox& check_traffic(Call& call) {
   return sandbox != nullptr && sandbox->ingress.is_public ? *sandbox : require_traffic_token(call);
 }
 
-SandboxId check_token_or_signature(Call& call) {
-  if (!call.target.parameter("signature")) return check_access_token(call);
-  const auto [sandbox, key] = signer_of(call.core, call.exchange.request().method, call.target);
-  if (sandbox == nullptr) throw Error(Fault::unauthenticated, "invalid signature");
+Task<SandboxId> check_token_or_signature(Call& call) {
+  if (!call.target.parameter("signature")) co_return check_access_token(call);
+  const bool is_named = call.address && !call.address->sandbox.empty();
+  const auto named = is_named ? SandboxId::parse(call.address->sandbox) : std::nullopt;
+  std::optional<TokenSearch::Holder> signer;
+  if (named || !is_named)
+    signer = co_await signer_of(call.core, call.exchange.request().method, call.target, named);
+  const store::Key* key = signer ? call.core.keys.find(signer->key) : nullptr;
+  if (!signer || key == nullptr) throw Error(Fault::unauthenticated, "invalid signature");
   call.admit(*key);
   if (const auto expiry = call.target.parameter("signature_expiration")) {
     const auto second = std::chrono::floor<std::chrono::seconds>(now()).time_since_epoch().count();
@@ -153,7 +163,7 @@ SandboxId check_token_or_signature(Call& call) {
       throw Error(Fault::unauthenticated, "signature is already expired");
     }
   }
-  return sandbox->id;
+  co_return signer->sandbox;
 }
 
 }  // namespace airlock::api::e2b

@@ -10,10 +10,10 @@ inline constexpr std::uint16_t kEnvdPort = 49983;
 inline constexpr std::uint16_t kInterpreterPort = 49999;
 
 // After a connect, older SDKs send a sandbox's access token and nothing else that names it.
-void address_by_token(Call& call);
+Task<> address_by_token(Call& call);
 // Whether this replica has the sandbox that such a token, or a signature, is of. Unset if there is neither.
-std::optional<bool> keeps_unnamed_sandbox(const Core& core, const http::Request& request,
-                                          const http::Target& target);
+Task<std::optional<bool>> keeps_unnamed_sandbox(const Core& core, const http::Request& request,
+                                                const http::Target& target);
 // Throws if it is no port.
 std::uint16_t addressed_port(const Call& call);
 // Airlock itself answers on envd's port, and on the interpreter's unless the sandbox has none.
@@ -27,7 +27,7 @@ bool holds_credential(const Call& call, const store::Sandbox& sandbox, std::stri
 
 // These admit the key whose token it is, and return the sandbox, which need not be running. Or they throw.
 SandboxId check_access_token(Call& call);
-SandboxId check_token_or_signature(Call& call);
+Task<SandboxId> check_token_or_signature(Call& call);
 SandboxId check_interpreter_token(Call& call);
 // The result lasts until the caller next awaits.
 const store::Sandbox& check_traffic(Call& call);

@@ -5,6 +5,7 @@
 #include "api/e2b/errors.h"
 #include "api/e2b/filesystem.h"
 #include "api/e2b/interpreter.h"
+#include "api/e2b/known_fields.h"
 #include "api/e2b/lifecycle.h"
 #include "api/e2b/network.h"
 #include "api/e2b/observation.h"
@@ -171,11 +172,25 @@ Error unknown_route(const Call& call) {
   return {Fault::unsupported, "Airlock does not support " + route};
 }
 
+// Returns the sandbox that the request is to enter, if any.
+Task<std::optional<SandboxId>> pass_gate(Call& call, Gate gate) {
+  switch (gate) {
+    case Gate::open: break;
+    case Gate::api_key:
+    case Gate::hosts_key: call.admit(call.core.keys.authenticate(call.header("X-API-Key"))); break;
+    case Gate::access_token: co_return check_access_token(call);
+    case Gate::interpreter: co_return check_interpreter_token(call);
+    case Gate::token_or_signature: co_return co_await check_token_or_signature(call);
+  }
+  if (gate == Gate::hosts_key) call.require_hosts_tenant();
+  co_return std::nullopt;
+}
+
 Task<> dispatch(Call& call) {
   const http::Request& request = call.exchange.request();
   if (request.method == "OPTIONS") co_return co_await answer_preflight(call.exchange);
   call.target = http::Target::parse(request.target);
-  address_by_token(call);
+  if (!call.address && !call.header("X-Access-Token").empty()) co_await address_by_token(call);
   // Whatever the path, so that nothing on that port answers without the token.
   if (is_for_interpreter(call)) check_interpreter_token(call);
   for (const Route& route : kRoutes) {
@@ -186,15 +201,12 @@ Task<> dispatch(Call& call) {
     call.dialect = route.dialect;
     call.trace.route = fmt::format("{} {}", route.method, route.path);
     call.audit_as(route.audit);
-    if (takes_key) call.admit(call.core.keys.authenticate(call.header("X-API-Key")));
-    switch (route.gate) {
-      case Gate::open:
-      case Gate::api_key: break;
-      case Gate::hosts_key: call.require_hosts_tenant(); break;
-      case Gate::access_token: co_await call.enter(check_access_token(call)); break;
-      case Gate::interpreter: co_await call.enter(check_interpreter_token(call)); break;
-      case Gate::token_or_signature: co_await call.enter(check_token_or_signature(call)); break;
-    }
+    const std::optional<SandboxId> sandbox = co_await pass_gate(call, route.gate);
+    // A signed URL is passed on to browsers and other programs, which add parameters of their own.
+    if (takes_key || (route.gate == Gate::token_or_signature && !call.target.parameter("signature")))
+      refuse_unknown_parameters(call.trace.route, call.target, call.core.options.ignored_e2b_fields);
+    call.require_audit_room();
+    if (sandbox) co_await call.enter(*sandbox);
     co_return co_await route.handler(call);
   }
   throw unknown_route(call);

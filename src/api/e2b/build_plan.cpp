@@ -73,6 +73,10 @@ std::optional<build::Plan> plan_from(const Fields& body) {
   for (const std::string& registry : logins.names())
     plan.logins[lower_case(registry)] = login_from(logins.object(registry));
   if (body.find("stages") != nullptr) {
+    for (const char* name :
+         {"fromImage", "fromTemplate", "fromStage", "fromLayers", "fromImageRegistry", "steps"}) {
+      if (body.asks_for(name)) body.refuse(name, "cannot be given beside 'stages'");
+    }
     for (const Fields& stage : body.objects("stages")) plan.stages.push_back(stage_from(stage, true));
     return plan;
   }

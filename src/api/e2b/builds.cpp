@@ -57,6 +57,7 @@ Task<> accept_upload(Call& call) {
   if (key == nullptr)
     throw Error(Fault::permission_denied, "the key that was given this upload's address has been revoked");
   call.admit(*key);
+  call.require_audit_room();
   call.audit_detail("upload", json::string(valid_utf8(name)));
   co_await call.builds.accept_upload(call.tenant(), name, call.raw_body());
   co_await call.exchange.respond({200});

@@ -1,5 +1,6 @@
 #include "api/e2b/call.h"
 
+#include "api/e2b/known_fields.h"
 #include "base/files.h"
 #include "crypto/base64.h"
 
@@ -11,8 +12,18 @@ Task<Fields> Call::read_fields() {
   }
   Fields body =
       Fields::parse(co_await exchange.read_whole_body(dialect == Dialect::rest ? kMiB : kMaxRpcMessage));
-  audit_fields(body);
+  accept_fields(body);
   co_return body;
+}
+
+void Call::accept_fields(const Fields& body) {
+  audit_fields(body);
+  refuse_unknown_fields(trace.route, body, core.options.ignored_e2b_fields);
+  // The code interpreter's.
+  const Fields variables = body.object("env_vars");
+  for (const auto& [name, value] : variables.whole()) {
+    if (value.is_string()) mask_in_audit(name, std::string(value.get_string()));
+  }
 }
 
 std::string Call::user() const {

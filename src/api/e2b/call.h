@@ -26,6 +26,8 @@ class Call final : public api::Call {
     return address ? address->origin : ingress::Origin::airlock;
   }
   Task<Fields> read_fields();
+  // Notes them for the audit log, and refuses any that the route does not take.
+  void accept_fields(const Fields& body);
 
  private:
   [[nodiscard]] std::string user() const override;

@@ -9,7 +9,10 @@ Task<> read_requests(Call& call, const EventStream::Consumer& consume) {
   ConnectFrames frames;
   for (std::string_view piece; !(piece = co_await call.exchange.read_body()).empty();) {
     frames.add(piece);
-    while (const auto request = frames.next()) co_await call.while_client_waits(consume(*request));
+    while (const auto request = frames.next()) {
+      call.accept_fields(*request);
+      co_await call.while_client_waits(consume(*request));
+    }
   }
   frames.finish();
 }
@@ -44,7 +47,7 @@ Task<> EventStream::consume_all(const Consumer& consume) {
 Task<> EventStream::run(const json::value& keepalive, const Producer& produce) {
   const Fields request =
       parse_only_frame(co_await call_.exchange.read_whole_body(kFrameHeaderBytes + kMaxFrameBytes));
-  call_.audit_fields(request);
+  call_.accept_fields(request);
   co_await call_.while_client_waits(async::race(produce(request, *this), keep_alive(keepalive)));
 }
 

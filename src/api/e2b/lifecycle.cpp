@@ -17,15 +17,6 @@ seconds period_from(const Fields& fields, std::string_view name) {
   return seconds(count.value_or(0));
 }
 
-Fields object_with_only(const Fields& body, std::string_view name, std::vector<std::string_view> known) {
-  Fields inner = body.object(name);
-  for (const std::string& field : inner.names()) {
-    if (std::ranges::count(known, field) == 0)
-      inner.refuse(field, fmt::format("is none of {}", fmt::join(known, ", ")));
-  }
-  return inner;
-}
-
 OnDeadline deadline_rule_from(const Fields& body, bool wake_on_traffic) {
   const bool pause = body.flag("autoPause").value_or(false);
   if (body.flag("autoPauseMemory") == false) {
@@ -56,8 +47,8 @@ node::Contents contents_from(const Fields& body) {
 
 store::Rules rules_from(const Fields& body, seconds usual_lifetime) {
   const bool wake_on_traffic = body.object("autoResume").flag("enabled").value_or(false);
-  const Fields idle = object_with_only(body, "idle", {"freezeAfter", "pauseAfter", "killAfter"});
-  const Fields rolling = object_with_only(body, "rollingSnapshots", {"every", "keep"});
+  const Fields idle = body.object("idle");
+  const Fields rolling = body.object("rollingSnapshots");
   for (const char* name : {"every", "keep"}) {
     if (!rolling.names().empty() && rolling.find(name) == nullptr) rolling.refuse(name, "is required");
   }
@@ -105,6 +96,7 @@ Task<> pause_sandbox(Call& call) {
 }
 
 Task<> freeze_sandbox(Call& call) {
+  co_await call.read_fields();
   co_await call.sandboxes.pause(call.tenant(), sandbox_in_path(call));
   co_await call.exchange.respond({204});
 }

@@ -10,14 +10,9 @@ namespace {
 
 constexpr std::string_view kEverything = "0.0.0.0/0";
 constexpr std::array<std::string_view, 4> kEgressFields = {"allowOut", "denyOut", "rules", "egressProxy"};
-constexpr std::array<std::string_view, 6> kNetworkFields = {
-    "allowOut", "denyOut", "rules", "egressProxy", "allow_internet_access", "policy"};
 
-void refuse_all_but(const Fields& fields, std::span<const std::string_view> known) {
-  for (const std::string& name : fields.names()) {
-    if (std::ranges::count(known, name) == 0 && fields.asks_for(name))
-      fields.refuse(name, "is not supported by this version of Airlock");
-  }
+void refuse_if_asked_for(const Fields& fields, std::string_view name) {
+  if (fields.asks_for(name)) fields.refuse(name, "is not supported by this version of Airlock");
 }
 
 json::array header_rules_from(const Fields& rules) {
@@ -25,8 +20,6 @@ json::array header_rules_from(const Fields& rules) {
   for (const std::string& host : rules.names()) {
     json::object headers;
     for (const Fields& rule : rules.objects(host)) {
-      refuse_all_but(rule, std::array<std::string_view, 1>{"transform"});
-      refuse_all_but(rule.object("transform"), std::array<std::string_view, 1>{"headers"});
       for (const auto& [name, value] : rule.object("transform").variables("headers")) headers[name] = value;
     }
     header_rules.push_back(json::object{{"host", lower_case(host)}, {"set", std::move(headers)}});
@@ -35,7 +28,7 @@ json::array header_rules_from(const Fields& rules) {
 }
 
 json::object proxy_from(const Fields& proxy) {
-  refuse_all_but(proxy, std::array<std::string_view, 3>{"address", "username", "password"});
+  refuse_if_asked_for(proxy, "tls");
   return {{"address", proxy.required_text("address")},
           {"username", proxy.text("username").value_or("")},
           {"password", proxy.text("password").value_or("")}};
@@ -50,19 +43,18 @@ json::array texts_among(const json::array& rules) {
 }  // namespace
 
 json::object policy_from(const Fields& body, const Fields& network) {
-  std::vector known(kNetworkFields.begin(), kNetworkFields.end());
-  known.insert(known.end(), kIngressFields.begin(), kIngressFields.end());
-  refuse_all_but(network, known);
+  refuse_if_asked_for(network, "dnsServers");
   if (const json::value* own = body.find("policy")) {
     if (!own->is_object()) body.refuse("policy", "must be an object");
     for (const std::string_view name : kEgressFields) {
       if (network.asks_for(name)) network.refuse(name, "cannot be given beside 'policy'");
     }
-    if (body.flag("allow_internet_access") == false)
-      body.refuse("allow_internet_access", "cannot be given beside 'policy'");
+    for (const Fields* fields : {&body, &network}) {
+      if (fields->flag("allow_internet_access") == false)
+        fields->refuse("allow_internet_access", "cannot be given beside 'policy'");
+    }
     return own->get_object();
   }
-  if (network.find("policy") != nullptr) network.refuse("policy", "belongs at the top of the body");
   bool closed = body.flag("allow_internet_access") == false || network.flag("allow_internet_access") == false;
   const auto denied = network.texts("denyOut");
   for (const std::string& text : denied) {

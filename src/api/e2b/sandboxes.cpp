@@ -116,6 +116,7 @@ SandboxId sandbox_in_path(Call& call) {
 
 json::object details_of(const Call& call, const Sandbox& sandbox) {
   json::object details = summary_of(sandbox);
+  call.core.token_search.note_given(sandbox, call.key().id);
   details["envdAccessToken"] = token_for(sandbox, call.key().id, Opens::processes_and_files);
   if (sandbox.profile.interpreter || !sandbox.ingress.is_public)
     details["trafficAccessToken"] = token_for(sandbox, call.key().id, Opens::ports);

@@ -41,6 +41,12 @@ Task<> list_snapshots(Call& call) {
     const TemplateName name = TemplateName::require(*text);
     query.name = name.name;
     query.tag = name.tag;
+    // It may be the native API's id.
+    const auto found = co_await call.sandboxes.snapshots().find(call.tenant(), name);
+    if (found && found->name != name.name && found->template_id.str() != name.name) {
+      query.id = found->id;
+      query.name.reset();
+    }
   }
   co_await reply_with_page(call, co_await call.sandboxes.snapshots().list(call.tenant(), query),
                            &store::Snapshot::created_at, snapshot_info);

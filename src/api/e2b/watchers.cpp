@@ -9,6 +9,10 @@ namespace {
 
 using guest::Reply;
 
+// Each holds one of its sandbox's 1,024 calls. With the requests to its ports, they leave some for its owner.
+constexpr size_t kMaxPolledWatchers = 128;
+constexpr size_t kMaxWatchStreams = 512;
+
 // Returns once the watch is live.
 Task<node::GuestCall> begin_watch(Call& call, const Fields& fields) {
   guest::Request request;
@@ -23,6 +27,7 @@ Task<node::GuestCall> begin_watch(Call& call, const Fields& fields) {
 }
 
 Task<> relay_changes(Call& call, const Fields& fields, EventStream& stream) {
+  const auto counted = call.watchers.count_stream(call.sandbox());
   node::GuestCall guest = co_await begin_watch(call, fields);
   co_await stream.send(json::object{{"start", json::object()}});
   for (;;) {
@@ -36,6 +41,12 @@ Task<> relay_changes(Call& call, const Fields& fields, EventStream& stream) {
 std::string Watchers::add(const Call& call, node::GuestCall guest) {
   std::erase_if(watchers_,
                 [&](const auto& each) { return call.sandboxes.running(each.first.first) == nullptr; });
+  const auto first = watchers_.lower_bound({call.sandbox(), ""});
+  const auto last = std::find_if(first, watchers_.end(),
+                                 [&](const auto& each) { return each.first.first != call.sandbox(); });
+  if (std::cmp_greater_equal(std::distance(first, last), kMaxPolledWatchers))
+    watchers_.erase(
+        std::ranges::min_element(first, last, {}, [](const auto& each) { return each.second->polled_at; }));
   std::string id = random_id_text();
   watchers_[{call.sandbox(), id}] = std::make_shared<Watcher>(std::move(guest));
   return id;
@@ -43,8 +54,19 @@ std::string Watchers::add(const Call& call, node::GuestCall guest) {
 
 std::shared_ptr<Watchers::Watcher> Watchers::find(const Call& call, const std::string& id) const {
   const auto found = watchers_.find({call.sandbox(), id});
-  if (found == watchers_.end()) throw Error(Fault::not_found, "watcher " + in_quotes(id) + " not found");
-  return found->second;
+  if (found != watchers_.end()) return found->second;
+  throw Error(Fault::not_found,
+              fmt::format("watcher {} not found; a sandbox keeps the {} that were made or polled last",
+                          in_quotes(id), kMaxPolledWatchers));
+}
+
+std::shared_ptr<const void> Watchers::count_stream(const SandboxId& sandbox) {
+  std::erase_if(streams_, [](const auto& each) { return each.second.use_count() == 1; });
+  const auto& shared = streams_.try_emplace(sandbox, std::make_shared<char>()).first->second;
+  if (std::cmp_less_equal(shared.use_count(), kMaxWatchStreams)) return shared;
+  throw Error(
+      Fault::exhausted,
+      fmt::format("the sandbox has {} watches open, which is the limit; stop one first", kMaxWatchStreams));
 }
 
 Task<> watch_directory(Call& call) {
@@ -63,6 +85,7 @@ Task<> create_watcher(Call& call) {
 Task<> get_watcher_events(Call& call) {
   const std::string id = (co_await call.read_fields()).required_text("watcherId");
   const auto watcher = call.watchers.find(call, id);
+  watcher->polled_at = std::chrono::steady_clock::now();
   const auto turn = co_await watcher->turn.lock();
   // A poll that fails has lost events, and a later one must not pretend otherwise.
   Guard broken([&] { call.watchers.remove(call, id); });

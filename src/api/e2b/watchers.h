@@ -6,20 +6,26 @@
 namespace airlock::api::e2b {
 
 // The watches that are polled. Their events wait in the guest and on the way from it, so the host queues
-// none.
+// none. Nothing tells an abandoned one from one that is polled seldom, so each sandbox keeps a fixed number,
+// and the one that has gone longest without a poll makes room for a new one.
 class Watchers {
  public:
   struct Watcher {
     node::GuestCall guest;
     async::Mutex turn;
+    std::chrono::steady_clock::time_point polled_at = std::chrono::steady_clock::now();
   };
 
   std::string add(const Call& call, node::GuestCall guest);
   [[nodiscard]] std::shared_ptr<Watcher> find(const Call& call, const std::string& id) const;
   void remove(const Call& call, const std::string& id) { watchers_.erase({call.sandbox(), id}); }
 
+  // For a watch that is a stream, which counts for as long as the result is held. Throws at the limit.
+  std::shared_ptr<const void> count_stream(const SandboxId& sandbox);
+
  private:
   std::map<std::pair<SandboxId, std::string>, std::shared_ptr<Watcher>> watchers_;
+  std::map<SandboxId, std::shared_ptr<const void>> streams_;
 };
 
 Task<> watch_directory(Call& call);

@@ -2,11 +2,17 @@
 
 #include <spdlog/spdlog.h>
 
+#include "api/ingress/address.h"
 #include "api/ingress/client_socket.h"
 #include "async/tcp.h"
+#include "base/guard.h"
 
 namespace airlock::api::ingress {
 namespace {
+
+// Of connections that are over a limit. Any more are closed without an answer.
+constexpr size_t kMaxBeingRefused = 256;
+constexpr Duration kRefusalLimit = 5s;
 
 Task<bool> opens_with_tls(async::Descriptor& socket) {
   constexpr char kHandshakeRecord = 0x16;
@@ -16,9 +22,11 @@ Task<bool> opens_with_tls(async::Descriptor& socket) {
   co_return first == kHandshakeRecord;
 }
 
-Task<> insist_on_tls(http::Exchange& exchange) {
-  return exchange.respond({403, {{"Content-Type", "application/json"}}},
-                          R"({"code":403,"message":"this server requires TLS; use https://"})");
+bool is_health_check(const http::Request& request) {
+  const std::string_view path = split_once(request.target, '?').first;
+  return (request.method == "GET" || request.method == "HEAD") &&
+         (path == "/healthz" || path == "/readyz" || path == "/health") && !address_of(request) &&
+         !request.headers.find("X-Access-Token");
 }
 
 }  // namespace
@@ -27,20 +35,58 @@ Task<> Door::serve(async::Descriptor& listener) {
   for (;;) async::detach("HTTP connection", welcome(co_await async::accept(listener)));
 }
 
+std::optional<Error> Door::limit_reached_by(const std::string& address) const {
+  const auto reached = [](const char* who, size_t limit) {
+    return Error(Fault::exhausted,
+                 fmt::format("{} has {} connections open, which is the limit; try again later", who, limit));
+  };
+  if (connections_ >= setup_.max_connections) return reached("the server", setup_.max_connections);
+  const auto found = connections_by_address_.find(address);
+  if (found != connections_by_address_.end() && found->second >= setup_.max_connections_of_address)
+    return reached("your address", setup_.max_connections_of_address);
+  return std::nullopt;
+}
+
 Task<> Door::welcome(Fd fd) {
   ClientSocket socket(std::move(fd), kStallLimit);
   try {
-    if (!co_await opens_with_tls(socket)) {
-      const bool refused = setup_.require_tls && !async::comes_from_this_host(socket.fd());
-      co_return co_await http::converse(socket, http::Scheme::http, refused ? insist_on_tls : handler_);
+    const std::string address = async::Endpoint::peer_of(socket.fd()).host();
+    if (const auto refusal = limit_reached_by(address)) {
+      if (being_refused_ >= kMaxBeingRefused) co_return;
+      ++being_refused_;
+      const Guard refused([&] { --being_refused_; });
+      co_return co_await async::within(kRefusalLimit, "refusing a connection", converse(socket, refusal));
     }
-    tls::Stream stream(socket, setup_.context);
-    co_await async::within(60s, "the TLS handshake",
-                           shake_hands(stream, async::Endpoint::bound_to(socket.fd()).host()));
-    co_await http::converse(stream, http::Scheme::https, handler_);
+    ++connections_;
+    ++connections_by_address_[address];
+    const Guard closed([&] {
+      --connections_;
+      if (--connections_by_address_[address] == 0) connections_by_address_.erase(address);
+    });
+    co_await converse(socket, std::nullopt);
   } catch (const Error& error) {
     spdlog::debug("HTTP connection ended: {}", error.what());
   }
+}
+
+Task<> Door::converse(async::Descriptor& socket, std::optional<Error> refusal) {
+  const auto answer = [&](http::Exchange& exchange) {
+    if (!refusal) return handler_(exchange);
+    exchange.close_afterwards();
+    return is_health_check(exchange.request()) ? handler_(exchange) : refuse_(exchange, *refusal);
+  };
+  if (!co_await opens_with_tls(socket)) {
+    if (!setup_.allow_plain_http && !async::comes_from_this_host(socket.fd())) {
+      refusal = Error(Fault::permission_denied,
+                      "this server requires TLS; use https://, or start it with --allow-plain-http if it is "
+                      "behind a TLS proxy");
+    }
+    co_return co_await http::converse(socket, http::Scheme::http, answer);
+  }
+  tls::Stream stream(socket, setup_.context);
+  co_await async::within(60s, "the TLS handshake",
+                         shake_hands(stream, async::Endpoint::bound_to(socket.fd()).host()));
+  co_await http::converse(stream, http::Scheme::https, answer);
 }
 
 bool Door::may_sign_for(const policy::Host& host) const {

@@ -52,7 +52,12 @@ Task<> Api::serve(Call& call, const Route& route) {
     refuse_unknown_fields(call.body.whole(), route.request);
     call.audit_fields(call.body);
   }
-  Reply reply = co_await replays_.once(call, std::move(request), [&] { return route.handler(call); });
+  // A replay is answered whatever the audit log holds, since its client must learn that the request has
+  // acted.
+  Reply reply = co_await replays_.once(call, std::move(request), [&]() -> Answer {
+    call.require_audit_room();
+    co_return co_await route.handler(call);
+  });
   call.patience = {};
   if (reply.status >= 400) call.audit_now(reply.body.at("message").as_string());
   if (call.exchange.begun()) co_return;

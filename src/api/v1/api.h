@@ -9,7 +9,9 @@ namespace airlock::api::v1 {
 class Api {
  public:
   Api(const Core& core, const Sealer& sealer)
-      : core_(core), memory_{control::Sessions(core.sandboxes)}, replays_(core.services.database, sealer) {}
+      : core_(core),
+        memory_{control::Sessions(core.sandboxes, size_t{core.options.max_session_memory_mib} << 20U)},
+        replays_(core.services.database, sealer) {}
 
   // Whether it is for this API, and not for E2B's.
   static bool serves(std::string_view target);

@@ -1,12 +1,13 @@
 #include "api/v1/replays.h"
 
+#include "control/limits.h"
 #include "crypto/digest.h"
 
 namespace airlock::api::v1 {
 namespace {
 
 Reply replay(Call& call, const json::object& first, const Digest& request) {
-  call.audit_detail("replayed", true);
+  call.audit_as_replay();
   if (first.at("request").as_string() != request.str())
     return refusal(call, {409, "idempotency_conflict"},
                    "this Idempotency-Key came with another request before");
@@ -31,6 +32,19 @@ bool did_nothing(const Error& error) {
          error.fault() == Fault::at_capacity || error.fault() == Fault::unavailable;
 }
 
+// Returns the one that then stands.
+Task<std::string> add_within_limit(Call& call, Digest id, std::string sealed) {
+  const std::int64_t limit =
+      control::bytes_allowed(call.core.tenants.get(call.tenant()).quota, call.core.options.max_replies_mib);
+  auto standing = co_await call.core.services.database.add_reply(call.tenant(), id, std::move(sealed), limit);
+  if (standing) co_return *std::move(standing);
+  throw Error(
+      Fault::over_quota,
+      fmt::format("the replies that are remembered for the tenant's Idempotency-Keys have reached their "
+                  "limit of {} MiB; each is kept for a day, so try again later, or without a key",
+                  limit / 1024 / 1024));
+}
+
 }  // namespace
 
 Task<Reply> Replays::once(Call& call, Request request, std::function<Answer()> act) {
@@ -52,10 +66,10 @@ Task<Reply> Replays::once(Call& call, Request request, std::function<Answer()> a
     std::optional<std::string> first = co_await database_.find_reply(call.tenant(), id);
     if (!first) {
       const std::string own = sealed();
-      const auto error =
-          co_await async::attempt(async::keep_result(database_.add_reply(call.tenant(), id, own), first));
+      const auto error = co_await async::attempt(async::keep_result(add_within_limit(call, id, own), first));
       if (error && !request.makes_room) throw Error(*error);
-      if (first.value_or(own) == own) break;
+      if (!first) co_return Reply{request.status, co_await act()};
+      if (*first == own) break;
     }
     const json::object earlier = json::parse(sealer_.open(first.value_or(""), id.str()).reveal()).as_object();
     if (!is_under_way_elsewhere(earlier, peers)) co_return replay(call, earlier, digest);
@@ -73,7 +87,7 @@ Task<Reply> Replays::once(Call& call, Request request, std::function<Answer()> a
   const auto error = co_await async::attempt(async::keep_result(act(), body));
   // A reply that stayed open would hold up each retry for as long as this replica lives.
   if (error && (request.overwrites || did_nothing(*error))) {
-    co_await async::attempt(store::until_answered([&] { return database_.erase_reply(id); }));
+    co_await async::attempt(store::until_answered([&] { return database_.erase_reply(call.tenant(), id); }));
   } else if (error || !kept.contains("status")) {
     const Reply reply = error ? refusal(call, *error) : Reply{request.status, body.value_or(nullptr)};
     co_await async::attempt(store::until_answered([&] { return keep(reply); }));

@@ -17,8 +17,20 @@ json::object describe_snapshot(const store::Snapshot& snapshot) {
           {"created_at", format_rfc3339(snapshot.created_at)}};
 }
 
-Error no_such_snapshot(const SnapshotId& id) {
-  return {Fault::not_found, "snapshot " + shown(id) + " not found"};
+Error no_such_snapshot(const Call& call) {
+  return {Fault::not_found, "snapshot " + in_quotes(call.captures.at(0)) + " not found"};
+}
+
+// By its id here, or in E2B's API, which always has a tag.
+Task<store::Snapshot> snapshot_in_path(Call& call) {
+  control::Snapshots& snapshots = call.sandboxes.snapshots();
+  if (const auto name = control::TemplateName::parse(call.captures.at(0)); name && name->tag) {
+    if (auto found = co_await snapshots.find(call.tenant(), *name)) co_return *std::move(found);
+  } else {
+    auto found = co_await snapshots.list(call.tenant(), {.id = call.id_in_path<SnapshotId>()});
+    if (!found.empty()) co_return std::move(found.front());
+  }
+  throw no_such_snapshot(call);
 }
 
 }  // namespace
@@ -65,16 +77,11 @@ Answer list_snapshots(Call& call) {
   co_return pager.page();
 }
 
-Answer get_snapshot(Call& call) {
-  const auto id = call.id_in_path<SnapshotId>();
-  const auto found = co_await call.sandboxes.snapshots().list(call.tenant(), {.id = id});
-  if (found.empty()) throw no_such_snapshot(id);
-  co_return describe_snapshot(found.front());
-}
+Answer get_snapshot(Call& call) { co_return describe_snapshot(co_await snapshot_in_path(call)); }
 
 Answer delete_snapshot(Call& call) {
-  const auto id = call.id_in_path<SnapshotId>();
-  if (!co_await call.sandboxes.snapshots().remove_one(call.tenant(), id)) throw no_such_snapshot(id);
+  const SnapshotId id = (co_await snapshot_in_path(call)).id;
+  if (!co_await call.sandboxes.snapshots().remove_one(call.tenant(), id)) throw no_such_snapshot(call);
   co_return done();
 }
 

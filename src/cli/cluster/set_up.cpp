@@ -100,6 +100,8 @@ int import_into_cluster(const DataDir& data, const ClusterFlags& flags) {
       throw Error(Fault::conflict,
                   "the database has been used; import into a new one, before any replica starts");
     co_await require_same_key(target, sealer);
+    source.use_key(sealer);
+    co_await source.start_sealing_env();
     co_await source.close_interrupted();
     node::Storage storage(data.store(), stock);
     store::Objects objects(target.connections());

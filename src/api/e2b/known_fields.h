@@ -1,0 +1,18 @@
+// The fields and query parameters that each of E2B's routes takes. One that was ignored could leave a sandbox
+// open that its owner meant to close, so the rest are refused.
+#pragma once
+
+#include <span>
+
+#include "api/fields.h"
+#include "http/target.h"
+
+namespace airlock::api::e2b {
+
+// `route` is a method and a path, as in the route table, and `ignored` the operator's exceptions. An unknown
+// one passes if it is null or empty, as newer SDKs send those, except on the route that sets the network.
+void refuse_unknown_fields(std::string_view route, const Fields& body, std::span<const std::string> ignored);
+void refuse_unknown_parameters(std::string_view route, const http::Target& target,
+                               std::span<const std::string> ignored);
+
+}  // namespace airlock::api::e2b

@@ -1,0 +1,29 @@
+// Limits each tenant's rate of requests, and how many it has open.
+#pragma once
+
+#include <map>
+
+#include "api/options.h"
+#include "async/token_bucket.h"
+#include "base/id.h"
+
+namespace airlock::api {
+
+class RequestLimiter {
+ public:
+  // The request counts as open for as long as this is held.
+  using Permit = std::shared_ptr<const void>;
+
+  explicit RequestLimiter(const Options& options) : options_(options) {}
+
+  // These throw Fault::exhausted. A second later there is room in the rate.
+  void count_request(const TenantId& tenant);
+  Permit open_request(const TenantId& tenant);
+
+ private:
+  const Options& options_;
+  std::map<TenantId, async::TokenBucket> rates_;
+  std::map<TenantId, Permit> open_;
+};
+
+}  // namespace airlock::api

@@ -1,0 +1,76 @@
+// Finds whose access token is behind a request that does not say: a signed URL names no key, and often no
+// sandbox. Each candidate costs a hash and anybody can ask, so the search runs on threads of its own, within
+// a share of one core.
+//
+// Tokens that are known to have been given out are tried first, and that search waits for its turn. The rest
+// have a budget of their own, so that wrong signatures which use it up do not shut those out.
+#pragma once
+
+#include "async/token_bucket.h"
+#include "control/sandboxes.h"
+
+namespace airlock::api {
+
+class TokenSearch {
+ public:
+  struct Holder {
+    SandboxId sandbox;
+    KeyId key;
+  };
+
+  struct Query {
+    // The token or the signature, under which the result is cached.
+    std::string proof;
+    // It is called on another thread.
+    std::function<bool(const std::string& token)> is_made_with;
+    // Whichever the request names.
+    std::optional<SandboxId> sandbox;
+    std::optional<KeyId> key;
+  };
+
+  TokenSearch(const control::Sandboxes& sandboxes, const control::Keys& keys)
+      : sandboxes_(sandboxes), keys_(keys) {}
+
+  void note_given(const store::Sandbox& sandbox, const KeyId& key);
+  // Until the caller next awaits, the result's sandbox is alive and its key good. Throws Fault::exhausted if
+  // the search is over its budget.
+  Task<std::optional<Holder>> find(Query query);
+
+ private:
+  using KeyIds = std::shared_ptr<const std::vector<KeyId>>;
+
+  struct Candidate {
+    SandboxId sandbox;
+    std::string token_seed;
+    KeyIds keys;
+  };
+
+  struct Queue {
+    // In microseconds: a fifth of the time, in bursts of a second.
+    async::TokenBucket budget{200'000, 1'000'000};
+    async::Mutex turn;
+    size_t length = 0;
+    async::Workers thread{1};
+  };
+
+  [[nodiscard]] bool holds(const Holder& holder, const Query& query) const;
+  [[nodiscard]] std::vector<const store::Sandbox*> sandboxes_for(const Query& query) const;
+  [[nodiscard]] std::vector<KeyId> likely_keys(const store::Sandbox& sandbox, const Query& query) const;
+  [[nodiscard]] std::vector<Candidate> likely_candidates(const Query& query) const;
+  [[nodiscard]] std::vector<Candidate> other_candidates(const Query& query) const;
+  Task<std::optional<Holder>> search(const Query& query);
+  static std::optional<Holder> first_holder(const std::vector<Candidate>& candidates, const Query& query);
+  static Task<std::optional<Holder>> search_in(Queue& queue, size_t max_length, const Query& query,
+                                               std::function<std::vector<Candidate>()> candidates);
+
+  const control::Sandboxes& sandboxes_;
+  const control::Keys& keys_;
+  // Besides the key that made the sandbox.
+  std::map<SandboxId, std::set<KeyId>> given_;
+  size_t given_after_pruning_ = 0;
+  std::map<std::string, Holder> cache_;
+  Queue likely_;
+  Queue others_;
+};
+
+}  // namespace airlock::api
