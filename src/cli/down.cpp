@@ -39,9 +39,7 @@ int down(const DataDir& data) {
   if (server) stop_server(server->pid);
   const bool left_running = fs::exists(data.lock()) && !sweep_unless_occupied(data);
   if (left_running) {
-    wait_for_child(fork_child([&] {
-      serve(data, {.listen = "127.0.0.1:0", .records = {.audit = {.days = 0}}, .only_to_suspend = true});
-    }));
+    wait_for_child(fork_child([&] { serve(data, {.listen = "127.0.0.1:0", .only_to_suspend = true}); }));
     if (!sweep_unless_occupied(data)) {
       throw Error(
           Fault::conflict,

@@ -18,11 +18,10 @@ void report_egress(const egress::Settings& settings) {
                  fmt::join(settings.opened_ranges(), ", "));
   }
   if (!settings.has_proxy()) return;
-  spdlog::info(
-      "egress: through the proxy at {}{}", settings.proxy().address(),
-      settings.proxy().resolve_first()
-          ? ""
-          : ", which resolves names, and so must itself refuse those that lead to private addresses");
+  spdlog::info("egress: through the proxy at {}{}", settings.proxy().address(),
+               settings.proxy().resolve_first()
+                   ? ""
+                   : ", which must itself refuse private addresses for names that this host cannot resolve");
 }
 
 // Saving and waking use large buffers for a moment, and the allocator would keep them once they are free.
@@ -82,7 +81,8 @@ Task<> Machine::start(bool is_exposed) {
   report_egress(egress().settings);
   node_ = std::make_unique<node::LocalNode>(
       node::Hypervisor{launcher_, *driver_, storage_.vms(), storage_.kernel(), options_.disk_rate}, storage_,
-      options_.node, node::GuestSetup{authority_.certificate_pem(), egress().mirrors},
+      options_.node,
+      node::GuestSetup{authority_.certificate_pem() + egress().settings.upstream_ca_pem(), egress().mirrors},
       node::EgressSetup{egress().settings, authority_, options_.only_to_suspend});
   workshop_ = std::make_unique<build::Workshop>(*node_, storage_, egress().settings, options_.workshop);
 }
