@@ -13,7 +13,10 @@ void describe_group(CLI::App& app, DoorFlags& flags) {
   app.add_option("--tls-key", flags.key, "Its key")->type_name("FILE");
   app.add_flag("--allow-plain-http", flags.allow_plain_http,
                "Take plain HTTP from other hosts, as a server behind a TLS proxy must");
-  app.add_flag("--require-tls", flags.require_tls, "Refuse it, as by default, even if that flag is given");
+  // Bound to the optional itself, CLI11 would set it even when the flag is absent.
+  app.add_flag_function(
+      "--require-tls", [&flags](std::int64_t count) { flags.require_tls = count > 0; },
+      "Refuse it, as by default, even if that flag is given");
 
   api::Options& requests = flags.requests;
   app.option_defaults()->group("Requests");
