@@ -3,7 +3,6 @@
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <array>
@@ -16,23 +15,6 @@ namespace airlock::guest {
 namespace {
 
 std::string shown(const fs::path& path) { return in_quotes(path.native()); }
-
-void send_entry(const Call& call, Entry entry) {
-  Reply reply;
-  *reply.mutable_entry() = std::move(entry);
-  call.send(reply);
-}
-
-void make_directories(const fs::path& path, const User& owner) {
-  if (fs::is_directory(path)) return;
-  make_directories(path.parent_path(), owner);
-  if (::mkdir(path.c_str(), 0755) == 0) {
-    check(::chown(path.c_str(), owner.uid, owner.gid), "set the owner of " + shown(path));
-  } else if (errno != EEXIST) {
-    throw os_error("make the directory " + shown(path));
-  }
-  require_directory(path);
-}
 
 void list_below(const Call& call, const EntryReader& reader, const fs::path& directory, std::uint32_t depth) {
   std::error_code gone;
@@ -47,29 +29,12 @@ void list_below(const Call& call, const EntryReader& reader, const fs::path& dir
 }
 
 // Non-blocking, so that a FIFO with nobody at its other end cannot hold the call for ever.
-Fd open_regular(const fs::path& path, int flags, struct stat& status) {
-  Fd file = Fd::open(path, flags | O_NONBLOCK | O_NOCTTY);
+Fd open_regular(const fs::path& path, struct stat& status) {
+  Fd file = Fd::open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
   check(::fstat(file.get(), &status), "inspect " + shown(path));
   if (S_ISDIR(status.st_mode)) throw Error(Fault::invalid_argument, shown(path) + " is a directory");
   if (!S_ISREG(status.st_mode)) throw Error(Fault::invalid_argument, shown(path) + " is not a regular file");
   return file;
-}
-
-bool sizes_are_true(const Fd& file) {
-  struct statfs filesystem{};
-  return ::fstatfs(file.get(), &filesystem) == 0 && filesystem.f_blocks > 0;
-}
-
-void replace_xattrs(const Fd& file, const fs::path& path, const Write& request) {
-  for (const std::string& name : xattr_names(path)) {
-    if (!request.xattr_prefix().empty() && name.starts_with(request.xattr_prefix())) {
-      check(::fremovexattr(file.get(), name.c_str()), "clear the metadata of " + shown(path));
-    }
-  }
-  for (const Variable& xattr : request.xattrs()) {
-    check(::fsetxattr(file.get(), xattr.name().c_str(), xattr.value().data(), xattr.value().size(), 0),
-          "set the metadata of " + shown(path));
-  }
 }
 
 // Returns how much it sent. It stops at any trouble with the file, which a plain read then reports or gets
@@ -89,6 +54,28 @@ std::uint64_t send_without_copying(const Call& call, const Fd& file, std::uint64
 }
 
 }  // namespace
+
+void send_entry(const Call& call, Entry entry) {
+  Reply reply;
+  *reply.mutable_entry() = std::move(entry);
+  call.send(reply);
+}
+
+void make_directories(const fs::path& path, const User& owner) {
+  if (fs::is_directory(path)) return;
+  make_directories(path.parent_path(), owner);
+  if (::mkdir(path.c_str(), 0755) == 0) {
+    check(::chown(path.c_str(), owner.uid, owner.gid), "set the owner of " + shown(path));
+  } else if (errno != EEXIST) {
+    throw os_error("make the directory " + shown(path));
+  }
+  require_directory(path);
+}
+
+bool sizes_are_true(const Fd& file) {
+  struct statfs filesystem{};
+  return ::fstatfs(file.get(), &filesystem) == 0 && filesystem.f_blocks > 0;
+}
 
 void require_directory(const fs::path& path) {
   struct stat status{};
@@ -136,7 +123,7 @@ void remove_path(const Call& call, const Caller& caller, const Path& request) {
 void send_file(const Call& call, const Caller& caller, const Read& request) {
   const fs::path path = caller.resolve(request.path());
   struct stat status{};
-  const Fd file = open_regular(path, O_RDONLY, status);
+  const Fd file = open_regular(path, status);
 
   Reply reply;
   Opened& opened = *reply.mutable_opened();
@@ -161,18 +148,6 @@ void send_file(const Call& call, const Caller& caller, const Read& request) {
     left -= size;
   }
   call.send_done();
-}
-
-void receive_file(Call& call, const Caller& caller, const Write& request) {
-  const fs::path path = caller.resolve(request.path());
-  make_directories(path.parent_path(), caller.user);
-  struct stat status{};
-  const Fd file = open_regular(path, O_WRONLY | O_CREAT | O_TRUNC, status);
-  check(::fchown(file.get(), caller.user.uid, caller.user.gid), "set the owner of " + shown(path));
-  const std::string action = "write " + shown(path);
-  call.receive_data([&](std::string_view bytes) { write_all(file.get(), bytes, action); });
-  replace_xattrs(file, path, request);
-  send_entry(call, EntryReader().describe(path));
 }
 
 }  // namespace airlock::guest

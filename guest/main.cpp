@@ -17,6 +17,7 @@
 #include "guest/identity.h"
 #include "guest/modules.h"
 #include "guest/process_table.h"
+#include "guest/uploads.h"
 #include "guest/usage.h"
 #include "guest/watch.h"
 
@@ -45,6 +46,7 @@ void dispatch(const std::shared_ptr<Call>& call, ProcessTable& processes) {
     case Request::kRemove: return remove_path(*call, caller(), request.remove());
     case Request::kRead: return send_file(*call, caller(), request.read());
     case Request::kWrite: return receive_file(*call, caller(), request.write());
+    case Request::kStage: return stage_directory(*call, caller(), request.stage());
     case Request::kWatch: return watch_directory(*call, caller(), request.watch());
     case Request::kDial: return dial(call, request.dial());
     case Request::kMeasure: return report_usage(*call);

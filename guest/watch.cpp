@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "guest/entries.h"
 #include "guest/files.h"
+#include "guest/uploads.h"
 
 namespace airlock::guest {
 namespace {
@@ -78,6 +79,7 @@ class Watcher {
     std::error_code gone;
     for (const auto& item : fs::directory_iterator(root_ / directory, gone)) {
       const fs::path name = directory / item.path().filename();
+      if (name.filename().native().starts_with(kStagingPrefix)) continue;
       if (announce == Announce::contents) report(Event::CREATE, name);
       if (fs::is_directory(item.symlink_status(gone))) add(name, announce);
     }
@@ -102,10 +104,25 @@ class Watcher {
     if (directory == directories_.end() || event.len == 0 || kind == Event::UNSPECIFIED) return;
 
     const fs::path name = directory->second / static_cast<const char*>(event.name);
+    if (is_of_staging(event, name)) return;
     report(kind, name);
     if (!request_.recursive() || (event.mask & IN_ISDIR) == 0) return;
     if (kind == Event::CREATE) add(name, (event.mask & IN_CREATE) != 0 ? Announce::contents : Announce::no);
     if (kind == Event::RENAME) forget(name);
+  }
+
+  // An upload is reported as a write to its file, however it was staged.
+  bool is_of_staging(const inotify_event& event, const fs::path& name) {
+    const std::string last = name.filename();
+    if (last.starts_with(kStagingPrefix)) {
+      if ((event.mask & IN_MOVED_FROM) != 0) staged_move_ = event.cookie;
+      return true;
+    }
+    if ((event.mask & IN_MOVED_TO) != 0) return event.cookie == staged_move_;
+    // The kernel calls a file that has no name by its inode's number.
+    std::error_code missing;
+    return (event.mask & (IN_MODIFY | IN_ATTRIB)) != 0 && last.starts_with('#') &&
+           parse_number<std::uint64_t>(last.substr(1)) && !fs::exists(root_ / name, missing);
   }
 
   void report(Event::Kind kind, const fs::path& name) const {
@@ -124,6 +141,7 @@ class Watcher {
   fs::path root_;
   Fd inotify_{check(::inotify_init1(IN_CLOEXEC), "start a watch")};
   std::map<int, fs::path> directories_;
+  std::optional<std::uint32_t> staged_move_;
 };
 
 }  // namespace

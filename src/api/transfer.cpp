@@ -46,7 +46,7 @@ Task<> download_file(Call& call) {
 }
 
 Task<node::GuestCall> upload_file(Call& call, guest::Request write, http::Body content) {
-  // Read first, so that a body that is bad from its start leaves the old file as it was.
+  // Read first, so that a body that is bad from its start makes no directory.
   std::string_view piece = co_await content();
   node::GuestCall guest = co_await call.call_guest(write);
   for (; !piece.empty(); piece = co_await content()) co_await guest.send_data(piece);

@@ -12,11 +12,11 @@ struct Tar {
   guest::Selector process;
 };
 
-Task<Tar> start_tar(Call& call, bool unpacking) {
+Task<Tar> start_tar(Call& call, std::string directory, bool unpacking) {
   guest::Request request;
   for (const char* word : {"tar", unpacking ? "-xpf" : "-cf", "-"}) request.mutable_start()->add_argv(word);
   if (!unpacking) request.mutable_start()->add_argv(".");
-  request.mutable_start()->set_cwd(call.target.parameter("path").value_or(""));
+  request.mutable_start()->set_cwd(std::move(directory));
   request.mutable_start()->set_open_stdin(unpacking);
   Tar tar{co_await call.call_guest(request), {}};
   try {
@@ -73,11 +73,20 @@ Task<> feed_tar(Call& call, const Tar& tar) {
   co_await call.while_client_waits(async::forever());
 }
 
+Task<> ensure_directory(Call& call, std::string path) {
+  guest::Request request;
+  request.mutable_make_dir()->set_path(std::move(path));
+  node::GuestCall directory = co_await call.call_guest(request);
+  const auto error = co_await async::attempt([&]() -> Task<> { co_await directory.next(); }());
+  if (error && error->fault() != Fault::already_exists) error->rethrow();
+}
+
 }  // namespace
 
 Answer read_archive(Call& call) {
   co_await call.enter_sandbox();
-  Tar tar = co_await call.while_client_waits(start_tar(call, false));
+  Tar tar =
+      co_await call.while_client_waits(start_tar(call, call.target.parameter("path").value_or(""), false));
   call.audit_now();
   co_await call.while_client_waits(await_tar(call, tar, [&](std::string_view piece) {
     if (!call.exchange.begun()) {
@@ -95,13 +104,21 @@ Answer read_archive(Call& call) {
 
 Answer write_archive(Call& call) {
   co_await call.enter_sandbox();
+  const std::string path = call.target.parameter("path").value_or("");
   guest::Request request;
-  request.mutable_make_dir()->set_path(call.target.parameter("path").value_or(""));
-  node::GuestCall directory = co_await call.call_guest(request);
-  const auto error = co_await async::attempt([&]() -> Task<> { co_await directory.next(); }());
-  if (error && error->fault() != Fault::already_exists) throw Error(*error);
-  Tar tar = co_await start_tar(call, true);
+  request.mutable_stage()->set_path(path);
+  node::GuestCall staging = co_await call.call_guest(request);
+  std::optional<guest::Reply> staged;
+  const auto error =
+      co_await async::attempt(async::keep_result(staging.expect(guest::Reply::kEntry), staged));
+  if (error && error->fault() != Fault::unsupported) error->rethrow();
+  // The agent in a snapshot of the first release cannot stage, so there tar writes to the directory itself.
+  if (!staged) co_await ensure_directory(call, path);
+  Tar tar = co_await start_tar(call, staged ? staged->entry().path() : path, true);
   co_await async::race(await_tar(call, tar, nullptr), feed_tar(call, tar));
+  if (!staged) co_return done();
+  co_await staging.end_data();
+  co_await call.while_client_waits(staging.expect(guest::Reply::kDone));
   co_return done();
 }
 
