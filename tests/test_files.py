@@ -77,6 +77,7 @@ def test_the_wrong_kind_of_path_is_refused_as_the_sdk_expects(sandbox):
     for path in ("/tmp", "fifo", "/dev/zero"):
         with pytest.raises(InvalidArgumentException, match=path):
             files.read(path)
+    for path in ("/tmp", "fifo"):
         with pytest.raises(InvalidArgumentException, match=path):
             files.write(path, "x")
 
@@ -85,7 +86,11 @@ def test_a_busy_file_is_the_callers_problem_and_not_a_server_error(envd):
     program = envd.start("cp /bin/bash own; exec ./own -c 'echo running; read'")
     program.pid()
     next(program)
+    # With a second name it has to be written in place. With one, it is replaced and runs on.
+    envd.run("ln own other")
     envd.request("POST", "/files?path=own", b"x", RAW).refuses(409, "busy")
+    envd.run("rm other")
+    envd.request("POST", "/files?path=own", b"x", RAW).expect(200)
     reply = envd.request("POST", "/filesystem.Filesystem/Remove", {"path": "/dev/mqueue"})
     assert reply.json["code"] == "failed_precondition"
 
@@ -180,6 +185,23 @@ def test_a_recursive_watch_follows_new_and_moved_directories(sandbox):
     assert created(deep) == {"moved"}
     sandbox.commands.run("touch top/moved/er/c")
     assert created(deep) == {"moved/er/c"}
+
+
+def test_a_watch_sees_an_upload_as_a_write_to_its_file(sandbox):
+    sandbox.files.make_dir("up")
+    watch = sandbox.files.watch_dir("up", recursive=True)
+    for expected in ([FilesystemEventType.CREATE, FilesystemEventType.WRITE], [FilesystemEventType.WRITE]):
+        sandbox.files.write("up/file", "text")
+        assert [(each.name, each.type) for each in watch.get_new_events()] == [
+            ("file", kind) for kind in expected
+        ]
+
+
+def test_each_user_starts_commands_where_their_relative_paths_lead(sandbox):
+    for user in ("root", "user"):
+        sandbox.files.write("mine", user, user=user)
+        assert sandbox.commands.run("cat mine", user=user).stdout == user
+    assert sandbox.commands.run("cat mine", user="daemon", cwd="/home/user").stdout == "user"
 
 
 def test_a_watch_can_describe_what_changed(sandbox):

@@ -24,7 +24,11 @@ std::string require_tag(std::string_view text) {
 
 Task<> Templates::put_base(TenantId tenant, Digest disk) {
   const TemplateName name{kBaseTemplate};
-  if (const auto current = co_await resolve(tenant, name); current && current->disk == disk) co_return;
+  // As in E2B's base, there is no working directory, so each user starts in their own home.
+  const Profile profile{.user = "user"};
+  if (const auto current = co_await resolve(tenant, name);
+      current && current->disk == disk && current->profile == profile)
+    co_return;
   co_await database_.save_build({.tenant = tenant,
                                  .id = BuildId::random_uuid(),
                                  .template_id = co_await database_.template_named(tenant, name.name),
@@ -32,7 +36,7 @@ Task<> Templates::put_base(TenantId tenant, Digest disk) {
                                  .status = store::BuildStatus::ready,
                                  .resources = {0, 0, 0},
                                  .disk = disk,
-                                 .profile = {.user = "user", .workdir = "/home/user"},
+                                 .profile = profile,
                                  .created_at = now()});
 }
 

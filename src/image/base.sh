@@ -17,7 +17,8 @@ keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 packages='bash sudo ca-certificates curl wget git gh openssh-client iproute2 procps mount netbase ncurses-base
   less file unzip xz-utils zstd jq python3 python-is-python3 python3-pip python3-venv python3-dev nodejs npm
   gcc g++ make libc6-dev'
-boot_modules='virtio_mmio virtio_blk virtio_net virtio_balloon virtio-rng ext4 overlay'
+boot_modules='virtio_mmio virtio_blk virtio_net virtio_balloon virtio-rng ext4 overlay
+  dm-multipath dm-round-robin dm-delay'
 # What Docker needs. A guest loads them when its kernel first misses one.
 later_modules='veth bridge br_netfilter nf_tables nft_compat nft_chain_nat nft_nat nft_masq nft_ct nft_fib_ipv4
   nft_fib_ipv6 nft_fib_inet nf_conntrack_netlink iptable_filter iptable_nat iptable_raw ip6table_filter ip6table_nat
@@ -45,6 +46,8 @@ install_packages() {
 
 configure() {
   chroot "$tree" useradd --create-home --uid 1000 --shell /bin/bash --groups sudo user
+  # As in E2B's base, other users can work there too.
+  chmod 755 "$tree/home/user"
   echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' >"$tree/etc/sudoers.d/user"
   chmod 440 "$tree/etc/sudoers.d/user"
 
