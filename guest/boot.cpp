@@ -12,6 +12,7 @@
 #include "base/link.h"
 #include "guest/init_system.h"
 #include "guest/modules.h"
+#include "guest/own_disk.h"
 
 namespace airlock::guest {
 namespace {
@@ -35,7 +36,7 @@ void keep_plain(const std::string& path) {
 void enter_root(bool builder) {
   const bool template_first = read_file("/sys/block/vda/ro").starts_with('1');
   mount_at("/template", template_first ? "/dev/vda" : "/dev/vdb", "ext4", MS_RDONLY);
-  const char* own = template_first ? "/dev/vdb" : "/dev/vda";
+  const fs::path own = queue_failed_writes(template_first ? "/dev/vdb" : "/dev/vda");
   if (builder) {
     fs::create_symlink(own, "/dev/work");
     mount_at("/own", "tmpfs", "tmpfs");

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/process.h"
+#include "guest/own_disk.h"
 
 namespace airlock::guest {
 namespace {
@@ -37,6 +38,7 @@ void make_way_for_init_system() {
   if (check(::fork(), "leave PID 1") == 0) {
     check(::setsid(), "start a session");
     gate = pipe.write_end.release();
+    keep_retrying_writes();
     return;
   }
   pipe.write_end.reset();

@@ -2,60 +2,106 @@
 
 import contextlib
 import os
+import resource
 import signal
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import pytest
 from harness.disks import leave_free, small_filesystem
+from harness.native import Native, id_of
 from harness.server import VMM, Server, airlock, room_for
 from harness.waiting import wait_until
 
 
-def await_failure(server, sandbox, cause):
-    wait_until(lambda: sandbox.request("GET", "/health").status == 502, "the sandbox is not running")
-    state = "SELECT state FROM sandboxes WHERE id = ?"
-    wait_until(lambda: server.query(state, sandbox.id) == [("failed",)], "that is on record")
-    assert sandbox.id not in server.sandbox_ids()
-    server.api("GET", f"/sandboxes/{sandbox.id}").refuses(404, cause)
+def await_crash(server, sandbox, cause):
+    """Then boots it, and requires the note that it had synced."""
+    wait_until(lambda: sandbox.state() != "running", "the sandbox is not running", patience=2)
+    info = sandbox.info()
+    assert (info["airlockState"], info["pauseMode"]) == ("suspended", "filesystem")
+    assert cause in info["airlockStopReason"]
+    server.await_no_leak()
+    sandbox.wake()
+    assert (sandbox.notes(), sandbox.info()["airlockStopReason"]) == (("kept", ""), None)
+    return info
+
+
+def run_and_leave(sandbox, script):
+    stream = sandbox.start(f"read; {script}")
+    sandbox.process("CloseStdin", stream.pid())
+    stream.close()
 
 
 @pytest.mark.lifecycle
-def test_a_killed_vmm_fails_its_own_sandbox_and_frees_all_that_it_held(server):
-    victim = server.create()
+def test_a_sandbox_whose_vmm_is_killed_keeps_its_disk_for_a_day(server):
+    victim = server.create().note("kept")
     (vmm,) = server.vmms()
     bystander = server.create()
     os.kill(vmm, signal.SIGKILL)
-    await_failure(server, victim, "signal 9")
+    kept_until = datetime.fromisoformat(await_crash(server, victim, "signal 9")["expiresAt"])
+    assert 23 * 3600 < kept_until.timestamp() - time.time() <= 24 * 3600
     assert bystander.run("echo alive") == "alive\n"
-    server.kill(bystander.id)
-    assert server.holds_no_vm()
+    # The day was for the crash alone, and its cause stays in the log.
+    victim.suspend(memory=False)
+    assert victim.info()["expiresAt"] is None
+    assert b"signal 9" in server.api("GET", f"/v2/sandboxes/{victim.id}/logs").expect(200).body
 
 
 @pytest.mark.lifecycle
-def test_a_kernel_panic_fails_the_sandbox_and_frees_all_that_it_held(server, envd):
-    stream = envd.start("read; echo c | sudo tee /proc/sysrq-trigger")
-    envd.process("CloseStdin", stream.pid())
-    await_failure(server, envd, "Kernel panic")
-    assert server.holds_no_vm()
+@pytest.mark.parametrize(("key", "cause"), [("c", "Kernel panic"), ("o", "reboot: ")], ids=["panic", "off"])
+def test_a_guest_that_panics_or_powers_off_keeps_its_disk(server, envd, key, cause):
+    run_and_leave(envd.note("kept"), f"echo {key} | sudo tee /proc/sysrq-trigger")
+    await_crash(server, envd, cause)
 
 
-def test_a_sandbox_that_is_meant_to_last_keeps_its_disk_when_its_vmm_dies(server):
-    sandbox = server.create(autoPause=True)
-    sandbox.run("echo kept > note; sync")
-    (vmm,) = server.vmms()
-    os.kill(vmm, signal.SIGKILL)
-    path = f"/sandboxes/{sandbox.id}"
-    wait_until(lambda: server.api("GET", path).json["state"] == "paused", "it is suspended")
-    sandbox.wake()
-    assert sandbox.run("cat note") == "kept\n"
+def test_a_guest_whose_agent_is_gone_counts_as_crashed(server, envd):
+    # The agent is PID 1 here, and so cannot be killed. This takes its listening socket away.
+    close_listener = """if True:
+        import ctypes, os, socket
+        for number in os.listdir("/proc/1/fd"):
+            if os.readlink(f"/proc/1/fd/{number}").startswith("socket:"):
+                each = socket.socket(fileno=ctypes.CDLL(None).syscall(438, os.pidfd_open(1), int(number), 0))
+                if each.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
+                    each.shutdown(socket.SHUT_RDWR)
+                    break"""
+    envd.note("kept").run(f"sudo python3 -c '{close_listener}'")
+    await_crash(server, envd, "agent has ended")
 
 
-def test_a_guest_that_powers_off_fails_its_sandbox(server, envd):
-    stream = envd.start("read; echo o | sudo tee /proc/sysrq-trigger")
-    envd.process("CloseStdin", stream.pid())
-    await_failure(server, envd, "the VMM")
-    assert server.holds_no_vm()
+def test_a_sandbox_that_is_meant_to_last_keeps_its_disk_for_good(server):
+    sandbox = server.create(autoPause=True).note("kept")
+    os.kill(*server.vmms(), signal.SIGKILL)
+    assert await_crash(server, sandbox, "signal 9")["expiresAt"] is None
+
+
+def test_deleting_a_failed_sandbox_takes_it_off_the_list(server):
+    api = Native(server)
+    box = api.create()
+    (disk,) = server.data.glob("store/vms/*/rw/disk")
+    disk.unlink()
+    os.kill(*server.vmms(), signal.SIGKILL)
+    wait_until(lambda: api.get(box).json["state"] == "failed", "it has failed")
+    assert id_of(box) in [each["id"] for each in api.listed("/v1/sandboxes?limit=1000")]
+    api.finish(api.delete(box))
+    assert id_of(box) not in [each["id"] for each in api.listed("/v1/sandboxes?limit=1000")]
+    assert api.get(box).json["state"] == "deleted"
+
+
+def test_a_launcher_that_is_out_of_descriptors_says_so_and_ends_no_vm(start_server):
+    server = start_server("--pool", "0")
+    sandbox = server.create().note("kept")
+    limit = resource.prlimit(server.launcher, resource.RLIMIT_NOFILE)
+    resource.prlimit(server.launcher, resource.RLIMIT_NOFILE, (3, limit[1]))
+    try:
+        server.try_create().refuses(429, "Too many open files")
+        # It has some sockets in stock.
+        replies = [sandbox.request("POST", "/process.Process/List", {}) for _ in range(20)]
+        assert "Too many open files" in replies[-1].expect(429).json["message"]
+    finally:
+        resource.prlimit(server.launcher, resource.RLIMIT_NOFILE, limit)
+    assert sandbox.holds("kept")
 
 
 def test_a_sandbox_whose_vmm_hangs_can_still_be_killed(server, envd):
@@ -83,6 +129,13 @@ def test_a_full_host_refuses_a_create_and_keeps_nothing_of_it(start_server):
     server.kill(first.id)
     assert server.holds_no_vm()
     assert server.try_create().status == 201
+
+
+def test_by_default_the_host_and_the_vmms_keep_some_of_the_memory(server):
+    host_mib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20
+    (node,) = Native(server).listed("/v1/nodes")
+    assert host_mib / 2 < node["memory_mib"] < host_mib - 512
+    server.try_create(memoryMB=host_mib - 512).refuses(400, "that this host has for sandboxes")
 
 
 def test_a_waiting_create_gets_the_room_that_comes_free(start_server):

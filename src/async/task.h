@@ -45,7 +45,8 @@ Task<> shielded(Task<> task);
 // Throws "<what> took more than ..." when the limit passes.
 Task<> within(Duration limit, std::string what, Task<> task);
 
-// Returns the error that the task threw, for callers that have to await something to handle it.
+// Returns the error that the task threw, for callers that have to await something to handle it. Its
+// rethrow() throws the very exception again.
 Task<std::optional<Error>> attempt(Task<> task);
 
 template <class T>

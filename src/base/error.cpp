@@ -43,13 +43,22 @@ Fault fault_of_errno(int number) {
 
 }  // namespace
 
+void Error::rethrow() const {
+  if (original_) std::rethrow_exception(original_);
+  throw Error(*this);
+}
+
 Error os_error(std::string_view action, int number) {
   return {fault_of_errno(number),
           "cannot " + std::string(action) + ": " + std::generic_category().message(number)};
 }
 
 Error as_error(const std::exception& exception) {
-  if (const auto* error = dynamic_cast<const Error*>(&exception)) return *error;
+  if (const auto* error = dynamic_cast<const Error*>(&exception)) {
+    Error copy = *error;
+    if (typeid(exception) != typeid(Error)) copy.original_ = std::current_exception();
+    return copy;
+  }
   if (const auto* error = dynamic_cast<const std::system_error*>(&exception)) {
     return {fault_of_errno(error->code().value()), error->what()};
   }

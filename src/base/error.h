@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <cstdint>
+#include <exception>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -36,9 +37,15 @@ class Error : public std::runtime_error {
   Error(Fault fault, const std::string& message) : std::runtime_error(message), fault_(fault) {}
 
   [[nodiscard]] Fault fault() const { return fault_; }
+  // Throws what was caught, with its own type, where `throw` would throw a plain Error.
+  [[noreturn]] void rethrow() const;
 
  private:
+  friend Error as_error(const std::exception& exception);
+
   Fault fault_;
+  // Set on a copy of an exception of a derived type.
+  std::exception_ptr original_;
 };
 
 // "cannot <action>: <reason>", with the Fault that fits the errno value.
@@ -51,7 +58,7 @@ Result check(Result result, std::string_view action) {
   return result;
 }
 
-// Any exception as an Error.
+// The exception that is being handled, as an Error.
 Error as_error(const std::exception& exception);
 
 }  // namespace airlock

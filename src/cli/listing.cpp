@@ -3,6 +3,20 @@
 #include "cli/sandbox_commands.h"
 
 namespace airlock::cli {
+namespace {
+
+std::string state_cell(const json::value& sandbox) {
+  const auto text_in = [&](const char* name) {
+    const json::value* value = sandbox.as_object().if_contains(name);
+    return value != nullptr && value->is_string() ? std::string(value->get_string()) : "";
+  };
+  std::string state = cell(sandbox, "state");
+  if (const std::string hold = text_in("writes_held"); !hold.empty())
+    return state + (hold == "disk_full" ? " (disk full)" : " (over quota)");
+  return state == "suspended" && !text_in("stop_reason").empty() ? state + " (crashed)" : state;
+}
+
+}  // namespace
 
 int list_sandboxes(const Whereabouts& server, const ListOptions& options) {
   std::string target = "/v1/sandboxes?limit=1000";
@@ -20,7 +34,7 @@ int list_sandboxes(const Whereabouts& server, const ListOptions& options) {
              [](const json::value& each) -> Row {
                return {short_id(cell(each, "id")),
                        cell(each, "name"),
-                       cell(each, "state"),
+                       state_cell(each),
                        cell(each, "template"),
                        cell(each.at("resources"), "vcpu"),
                        cell(each.at("resources"), "memory_mib") + " MiB",

@@ -84,6 +84,7 @@ Task<> Machine::start(bool is_exposed) {
       options_.node,
       node::GuestSetup{authority_.certificate_pem() + egress().settings.upstream_ca_pem(), egress().mirrors},
       node::EgressSetup{egress().settings, authority_, options_.only_to_suspend});
+  co_await node_->start();
   workshop_ = std::make_unique<build::Workshop>(*node_, storage_, egress().settings, options_.workshop);
 }
 

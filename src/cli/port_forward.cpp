@@ -38,7 +38,7 @@ Task<> await_sandbox_end(Client& client, std::string path) {
     std::optional<json::value> sandbox;
     // The server may be restarting.
     const auto error = co_await async::attempt(async::keep_result(client.request("GET", path), sandbox));
-    if (error && error->fault() == Fault::unauthenticated) throw Error(*error);
+    if (error && error->fault() == Fault::unauthenticated) error->rethrow();
     if (sandbox && (sandbox->at("state") == "deleted" || sandbox->at("state") == "failed"))
       throw Error(Fault::sandbox_gone, "the sandbox has ended");
     co_await async::sleep(2s);

@@ -86,7 +86,7 @@ Task<> RemoteProcess::execute(Task<std::string> prepare) {
   } else if (error) {
     const bool refused =
         error->fault() == Fault::permission_denied || error->fault() == Fault::invalid_argument;
-    if (!process_.empty() || (!refused && error->fault() != Fault::not_found)) throw Error(*error);
+    if (!process_.empty() || (!refused && error->fault() != Fault::not_found)) error->rethrow();
     remark(error->what());
     status_ = refused ? kCannotRun : kNotFound;
   }
@@ -98,7 +98,7 @@ Task<> RemoteProcess::print(int stream, std::string bytes) {
       async::offload([&] { write_all(stream, bytes, "write the command's output"); }));
   if (!error) co_return;
   reader_left_ = error->fault() == Fault::disconnected || to_terminal;
-  throw Error(*error);
+  error->rethrow();
 }
 
 Task<> RemoteProcess::forward_input() {

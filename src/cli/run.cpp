@@ -55,7 +55,7 @@ int create(const Whereabouts& server, const RunOptions& options, AsJson as_json)
   async::run(sandbox.plan(client));
   if (const auto error = finish(async::attempt(sandbox.make(client)))) {
     async::run(sandbox.clean_up(client));
-    throw Error(*error);
+    error->rethrow();
   }
   if (as_json == AsJson::yes) {
     print_json(client.request_now("GET", sandbox_path(sandbox.id)));

@@ -45,7 +45,7 @@ Task<> store(Client& client, std::string name, json::object body) {
   std::optional<json::value> stored;
   const auto error =
       co_await async::attempt(async::keep_result(client.request("POST", "/secrets/" + name, body), stored));
-  if (error && error->fault() != Fault::not_found) throw Error(*error);
+  if (error && error->fault() != Fault::not_found) error->rethrow();
   body["name"] = name;
   if (error) stored = co_await client.request("POST", "/secrets", body);
   fmt::print(stderr, "airlock: {} the secret {}\n", error ? "stored" : "rotated", printable(name));

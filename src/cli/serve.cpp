@@ -28,6 +28,7 @@ Task<> serve_alone(Inheritance inheritance, Entrance entrance, const ServeOption
   const fs::path store = inheritance.store;
   const Sealer sealer(entrance.storage_key);
   Machine machine(std::move(inheritance), options, guest_authority_in(store, sealer));
+  store::when_disk_is_full([&] { return machine.storage().reserve().release_for_records(); });
   store::Database database(store / "airlock.db");
   store::AuditFile audit_file(store / "audit.db");
   co_await machine.start(!async::Endpoint::bound_to(listener.fd()).is_loopback());

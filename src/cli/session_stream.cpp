@@ -26,7 +26,7 @@ class SessionFollower {
       const auto error = co_await async::attempt(read_events());
       if (failure_) throw co_await explained(*failure_);
       if (exit_) co_return *exit_;
-      if (error && (delivering_ || (!started_ && error->fault() != Fault::disconnected))) throw Error(*error);
+      if (error && (delivering_ || (!started_ && error->fault() != Fault::disconnected))) error->rethrow();
       co_await rejoin();
     }
   }

@@ -128,7 +128,7 @@ Task<size_t> Archive::collect() {
     }());
     if (error) failure = error;
   });
-  if (failure) throw Error(*failure);
+  if (failure) failure->rethrow();
   co_return condemned.size();
 }
 

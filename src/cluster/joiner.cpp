@@ -96,7 +96,7 @@ Task<> Joiner::link_to(std::string address) {
     beats->last = std::chrono::steady_clock::now();
     const std::set<std::string> named(call.beat().replicas().begin(), call.beat().replicas().end());
     if (std::exchange(replicas_, named) != named) changed_.notify_all();
-    co_await talk.answer(service_.answer_beat(call.beat().lease_until_ms(), beats->carried));
+    co_await talk.answer(service_.answer_beat(call.beat(), beats->carried));
   };
   const auto await_silence = [&]() -> Task<> {
     // No beat comes while it adopts its VMs.

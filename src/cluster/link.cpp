@@ -83,7 +83,7 @@ Task<wire::Welcome> Link::receive(std::function<Task<wire::Welcome>(wire::Hello)
   welcome.set_version(wire::VERSION);
   if (error) welcome.set_refusal(valid_utf8(error->what()));
   co_await say(tls_, welcome);
-  if (error) throw Error(*error);
+  if (error) error->rethrow();
   co_return welcome;
 }
 

@@ -18,7 +18,7 @@ Task<> with_news(Talk& talk, Task<> work, std::function<std::optional<wire::Repl
   };
   const auto error = co_await async::attempt(async::race(std::move(work), keep_reporting()));
   co_await report();
-  if (error) throw Error(*error);
+  if (error) error->rethrow();
 }
 
 }  // namespace
@@ -55,7 +55,7 @@ Task<> LocalPremises::with_files_for(const wire::Call& call, Task<> work) {
   // This copy may be damaged where the stored one is not.
   if (error->fault() == Fault::conflict && call.sources().has_snapshot())
     co_await node_.discard(SnapshotId::from(call.sources().snapshot().subject()));
-  throw Error(*error);
+  error->rethrow();
 }
 
 Task<> LocalPremises::prepare(Talk& talk, const wire::Call& call) {
@@ -85,7 +85,7 @@ Task<> LocalPremises::keep_warm(const wire::Call& call) {
   // The order comes again as soon as it is taken back.
   co_await async::sleep(10s);
   kept_warm_.clear();
-  throw Error(*error);
+  error->rethrow();
 }
 
 Task<wire::Reply> LocalPremises::build(Talk& talk, const wire::Call& call) {

@@ -165,6 +165,8 @@ Task<> Membership::attend(RemoteNode& node, std::shared_ptr<Attachment> attachme
   }
   for (bool first = true; !node.lost; first = false) {
     *call.mutable_beat() = beat_until(attachment->lease_until_ms);
+    if (const auto limits = nodes_.storage_limits_on(*attachment))
+      *call.mutable_beat()->mutable_storage_limits() = to_wire(*limits);
     wire::Reply reply =
         co_await async::within(nodes_.patience(), "its answer to a beat", attachment->link->ask(call));
     nodes_.take_status(node, *attachment, std::move(*reply.mutable_status()));

@@ -48,14 +48,19 @@ Task<> NodeService::extend_lease(std::int64_t until_ms) {
   lease_until_ms_ = std::max(lease_until_ms_, until_ms);
 }
 
-Task<wire::Reply> NodeService::answer_beat(std::int64_t lease_until_ms, Unacknowledged& carried) {
+Task<wire::Reply> NodeService::answer_beat(const wire::Beat& beat, Unacknowledged& carried) {
   carried.clear();
-  co_await extend_lease(lease_until_ms);
+  co_await extend_lease(beat.lease_until_ms());
+  if (beat.has_storage_limits()) host_.limit_storage(from_wire(beat.storage_limits()));
   wire::Reply reply;
   wire::Status& status = *reply.mutable_status();
   co_await premises_.describe(status);
   status.set_clock_ms(jail::time_since_boot().count());
   status.set_leaving(leaving_);
+  const node::StorageReport storage = host_.storage_report();
+  *status.mutable_vm_bytes() = to_wire(storage.vm_bytes);
+  for (const auto& [id, hold] : storage.holds)
+    (*status.mutable_write_holds())[id.str()] = static_cast<std::uint32_t>(hold);
   std::erase_if(holdings_, [&](const auto& each) {
     return each.second.memory_mib == 0 && !each.second.vm &&
            each.second.ordered_at + kRememberedFor < Clock::now();
@@ -116,12 +121,15 @@ Task<wire::Reply> NodeService::create(const SandboxId& id, const wire::Call& cal
   holding.is_probe = !spec.egress.sandbox;
   std::optional<node::Started> started;
   if (const auto error = co_await async::attempt(
-          premises_.with_files_for(call, async::keep_result(host_.create(spec, call.epoch()), started))))
-    throw has_lease() ? Error(*error) : lease_ran_out();
-  const auto [vm, source] = async::take_result(started);
+          premises_.with_files_for(call, async::keep_result(host_.create(spec, call.epoch()), started)))) {
+    if (!has_lease()) throw lease_ran_out();
+    error->rethrow();
+  }
+  const auto [vm, source, warning] = async::take_result(started);
   hold(id, vm);
   wire::Reply reply;
   reply.set_text(vm.str());
+  reply.set_output(warning);
   reply.set_from_pool(source == node::Source::pool);
   co_return reply;
 }
@@ -178,10 +186,12 @@ Task<wire::Reply> NodeService::inventory() {
   co_return reply;
 }
 
-Task<> NodeService::carry(Talk& talk, SandboxId id) {
+Task<> NodeService::carry(Talk& talk, SandboxId id, std::optional<VmId> vm) {
   std::unique_ptr<async::Stream> agent;
   co_await talk.answer([&]() -> Task<wire::Reply> {
-    agent = co_await host_.open(id);
+    if (!vm && holdings_.contains(id)) vm = holdings_.at(id).vm;
+    if (!vm) throw Error(Fault::sandbox_gone, "sandbox " + id.str() + " is not on this node");
+    agent = co_await host_.open(id, *vm);
     co_return wire::Reply();
   }());
   if (!agent) co_return;
@@ -194,7 +204,7 @@ Task<> NodeService::carry(Talk& talk, SandboxId id) {
 }
 
 Task<> NodeService::answer(Talk& talk, const wire::Call& call) {
-  if (call.has_open()) return carry(talk, SandboxId::from(call.sandbox()));
+  if (call.has_open()) return carry(talk, SandboxId::from(call.sandbox()), VmId::parse(call.vm()));
   if (call.has_adopt()) return talk.answer(adopt(call.adopt()));
   if (call.has_inventory()) return talk.answer(inventory());
   return talk.answer(call.sandbox().empty() ? premises_.serve(talk, call) : obey(call));

@@ -19,7 +19,7 @@ class NodeService {
   Task<> keep_gathering();
   // Any call but a beat.
   Task<> answer(Talk& talk, const wire::Call& call);
-  Task<wire::Reply> answer_beat(std::int64_t lease_until_ms, Unacknowledged& carried);
+  Task<wire::Reply> answer_beat(const wire::Beat& beat, Unacknowledged& carried);
   // Of a connection that has ended.
   void take_back(Unacknowledged& carried);
 
@@ -53,7 +53,7 @@ class NodeService {
   Task<wire::Reply> conform(const SandboxId& id, const wire::Call& call, Holding& holding);
   Task<wire::Reply> adopt(const wire::Adopt& order);
   Task<wire::Reply> inventory();
-  Task<> carry(Talk& talk, SandboxId id);
+  Task<> carry(Talk& talk, SandboxId id, std::optional<VmId> vm);
   void hold(const SandboxId& id, std::optional<VmId> vm, bool cut_off = false);
   Task<> await_ending(SandboxId id, VmId vm, bool cut_off);
   [[nodiscard]] bool is_empty() const;

@@ -118,7 +118,40 @@ Task<std::uint64_t> Nodes::bytes_stored(TenantId tenant, node::Belongings belong
   std::set<std::string> subjects;
   for (const Digest& disk : belongings.disks) subjects.insert(disk.str());
   for (const SnapshotId& snapshot : belongings.snapshots) subjects.insert(snapshot.str());
-  return archive_.objects().bytes_of(std::move(tenant), std::move(subjects));
+  const std::uint64_t running = belongings.vms.empty() ? 0 : storage_report().vm_bytes[tenant];
+  co_return running + co_await archive_.objects().bytes_of(std::move(tenant), std::move(subjects));
+}
+
+node::StorageReport Nodes::storage_report() const {
+  node::StorageReport report;
+  for (const auto& [id, each] : all_) {
+    if (!each.attachment) continue;
+    const wire::Status& status = each.attachment->status;
+    for (const auto& [tenant, bytes] : from_wire(status.vm_bytes())) report.vm_bytes[tenant] += bytes;
+    for (const auto& [sandbox, hold] : status.write_holds()) {
+      if (const auto held = SandboxId::parse(sandbox))
+        report.holds[*held] = static_cast<node::WriteHold>(hold);
+    }
+  }
+  return report;
+}
+
+void Nodes::limit_storage(node::TenantBytes limits) {
+  vm_bytes_ = limits.empty() ? node::TenantBytes() : storage_report().vm_bytes;
+  storage_limits_ = std::move(limits);
+}
+
+std::optional<node::TenantBytes> Nodes::storage_limits_on(const Attachment& attachment) const {
+  // A node that has only just connected has not said whose VMs it has.
+  if (!storage_limits_ || !attachment.platform) return std::nullopt;
+  node::TenantBytes limits;
+  for (const auto& [tenant, here] : from_wire(attachment.status.vm_bytes())) {
+    const auto limit = storage_limits_->find(tenant);
+    if (limit == storage_limits_->end()) continue;
+    const std::uint64_t all = vm_bytes_.contains(tenant) ? vm_bytes_.at(tenant) : 0;
+    limits[tenant] = limit->second - std::min(limit->second, all - std::min(all, here));
+  }
+  return limits;
 }
 
 std::vector<control::NodeReport> Nodes::nodes() const {

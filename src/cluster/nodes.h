@@ -27,6 +27,8 @@ class Nodes final : public control::Fleet {
   Task<> preserve(NodeId on, TenantId tenant, SnapshotId id, std::string region) override;
   Task<> discard(NodeId on, SnapshotId id) override;
   Task<std::uint64_t> bytes_stored(TenantId tenant, node::Belongings belongings) override;
+  [[nodiscard]] node::StorageReport storage_report() const override;
+  void limit_storage(node::TenantBytes limits) override;
   // A node ends a pool by itself once it has gone unused.
   Task<> pool_only(std::set<Digest> /*disks*/) override { co_return; }
   Task<std::vector<node::Decision>> decisions() override;
@@ -38,6 +40,8 @@ class Nodes final : public control::Fleet {
   std::map<NodeId, RemoteNode>& all() { return all_; }
   [[nodiscard]] Duration patience() const { return patience_; }
   void take_status(RemoteNode& node, Attachment& attachment, wire::Status status);
+  // For the tenants that have VMs there: each one's limit, less what its VMs on other nodes take.
+  [[nodiscard]] std::optional<node::TenantBytes> storage_limits_on(const Attachment& attachment) const;
 
  private:
   Archive& archive_;
@@ -45,6 +49,9 @@ class Nodes final : public control::Fleet {
   Duration patience_;
   Duration capacity_wait_;
   std::map<NodeId, RemoteNode> all_;
+  // Unset until they have been worked out. Then also what each tenant's VMs took at that time, on all nodes.
+  std::optional<node::TenantBytes> storage_limits_;
+  node::TenantBytes vm_bytes_;
   std::vector<node::Decision> decisions_;
   async::Condition decided_;
 };

@@ -58,7 +58,7 @@ Task<node::Started> RemoteNode::create(node::SandboxSpec spec, node::Epoch epoch
   co_await archive_.add_disk(*call.mutable_sources(), spec.blueprint.disk);
   if (spec.origin) co_await archive_.add_snapshot(*call.mutable_sources(), *spec.origin);
   const wire::Reply reply = co_await ask(std::move(call));
-  co_return node::Started{VmId::from(reply.text()), node::Source{reply.from_pool()}};
+  co_return node::Started{VmId::from(reply.text()), node::Source{reply.from_pool()}, reply.output()};
 }
 
 Task<> RemoteNode::capture(SandboxId id, node::CaptureSpec spec, node::Epoch epoch) {
@@ -91,8 +91,9 @@ Task<std::vector<node::EgressRecord>> RemoteNode::egress_log(SandboxId id, std::
   co_return egress_log_from((co_await ask(std::move(call))).json());
 }
 
-Task<std::unique_ptr<async::Stream>> RemoteNode::open(SandboxId id) {
+Task<std::unique_ptr<async::Stream>> RemoteNode::open(SandboxId id, VmId vm) {
   wire::Call call = call_about(id);
+  call.set_vm(vm.str());
   call.mutable_open();
   auto talk = co_await begin(call);
   co_await talk->await_reply();

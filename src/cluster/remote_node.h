@@ -33,7 +33,7 @@ class RemoteNode final : public node::Node {
   Task<std::vector<node::EgressRecord>> conform(node::Holding holding, node::Epoch epoch) override;
   Task<> set_egress(SandboxId id, node::EgressSpec egress, node::Epoch epoch) override;
   Task<std::vector<node::EgressRecord>> egress_log(SandboxId id, std::int64_t after_sequence) override;
-  Task<std::unique_ptr<async::Stream>> open(SandboxId id) override;
+  Task<std::unique_ptr<async::Stream>> open(SandboxId id, VmId vm) override;
 
   Task<std::unique_ptr<Talk>> begin(const wire::Call& call);
   Task<wire::Reply> ask(wire::Call call, Talk::OnPart on_part = {});

@@ -67,7 +67,7 @@ Task<json::array> Replicas::ask_all(std::string topic, json::value question) {
     }());
     if (error) failure = error;
   });
-  if (failure) throw Error(*failure);
+  if (failure) failure->rethrow();
   co_return replies;
 }
 

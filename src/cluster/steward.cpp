@@ -89,7 +89,7 @@ Task<> Steward::reap() {
   co_await async::for_each_index(nodes.size(), kNodesAtOnce, [&](size_t index) -> Task<> {
     if (const auto error = co_await async::attempt(reap(*nodes[index]))) failure = error;
   });
-  if (failure) throw Error(*failure);
+  if (failure) failure->rethrow();
 }
 
 Task<> Steward::reap(RemoteNode& node) {

@@ -233,4 +233,18 @@ build::Plan plan_from(const std::string& text) {
   return plan;
 }
 
+wire::TenantBytes to_wire(const node::TenantBytes& bytes) {
+  wire::TenantBytes message;
+  for (const auto& [tenant, count] : bytes) (*message.mutable_bytes())[tenant.str()] = count;
+  return message;
+}
+
+node::TenantBytes from_wire(const wire::TenantBytes& bytes) {
+  node::TenantBytes read;
+  for (const auto& [tenant, count] : bytes.bytes()) {
+    if (const auto id = TenantId::parse(tenant)) read[*id] = count;
+  }
+  return read;
+}
+
 }  // namespace airlock::cluster

@@ -33,4 +33,7 @@ std::vector<node::EgressRecord> egress_log_from(const std::string& text);
 std::string plan_text(const build::Plan& plan);
 build::Plan plan_from(const std::string& text);
 
+wire::TenantBytes to_wire(const node::TenantBytes& bytes);
+node::TenantBytes from_wire(const wire::TenantBytes& bytes);
+
 }  // namespace airlock::cluster

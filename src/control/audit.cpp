@@ -104,7 +104,7 @@ void Audit::add(AuditRecord record) {
   if (const auto found = tenants_.all().find(record.tenant); found != tenants_.all().end())
     record.tenant_name = found->second.name;
   if (const store::Key* key = record.key ? keys_.find(*record.key) : nullptr) record.key_name = key->name;
-  record.time = now();
+  if (record.time == Time()) record.time = now();
   Backlog& backlog = backlogs_[record.tenant];
   backlog.bytes += store::stored_size(record);
   if (!record.request.empty()) ++backlog.records;

@@ -64,6 +64,8 @@ class Audit {
 
   // On return all that was added before is on disk.
   Task<> flush();
+  // Likewise, but for what is only being counted.
+  Task<> write_waiting();
   Task<std::vector<store::AuditRecord>> read(store::AuditQuery query);
   Task<std::int64_t> latest();
   // Waits until there are some.
@@ -91,7 +93,6 @@ class Audit {
   void report_refusals(const std::function<bool(const TenantId&)>& of_tenant);
   void warn_of_full_tenants() const;
   Task<> read_sizes();
-  Task<> write_waiting();
   Task<> keep_writing();
   Task<> keep_taking(Fleet& fleet);
   Task<> keep_house();

@@ -9,6 +9,12 @@ using store::State;
 
 namespace {
 
+constexpr std::chrono::days kKeptAfterCrash{1};
+
+bool is_meant_to_last(const store::Rules& rules) {
+  return rules.on_deadline != OnDeadline::remove || rules.suspend_after.count() > 0;
+}
+
 Action action_for(OnDeadline rule) {
   switch (rule) {
     case OnDeadline::pause: return Action::pause;
@@ -23,8 +29,10 @@ Action action_for(OnDeadline rule) {
 
 std::optional<Time> end_of_retention(const store::Sandbox& sandbox) {
   const bool by_its_owner = sandbox.state != State::running && sandbox.owed.count() == 0;
-  if (!by_its_owner || sandbox.rules.retention.count() == 0) return std::nullopt;
-  return sandbox.stopped_at + sandbox.rules.retention;
+  if (!by_its_owner) return std::nullopt;
+  if (sandbox.rules.retention.count() > 0) return sandbox.stopped_at + sandbox.rules.retention;
+  if (sandbox.crashed && !is_meant_to_last(sandbox.rules)) return sandbox.stopped_at + kKeptAfterCrash;
+  return std::nullopt;
 }
 
 std::optional<Duty> next_duty(const store::Sandbox& sandbox, Time last_snapshot, Time present) {

@@ -85,6 +85,10 @@ class Fleet {
   // For one that is on no record. Nothing that came from it is harmed.
   virtual Task<> discard(NodeId node, SnapshotId id) = 0;
   virtual Task<std::uint64_t> bytes_stored(TenantId tenant, node::Belongings belongings) = 0;
+  // As of the last second or so, over all nodes.
+  [[nodiscard]] virtual node::StorageReport storage_report() const = 0;
+  // The most that each tenant's VMs may take together. A tenant that is left out has no limit.
+  virtual void limit_storage(node::TenantBytes limits) = 0;
   // The pools of every other disk are of no more use.
   virtual Task<> pool_only(std::set<Digest> disks) = 0;
 

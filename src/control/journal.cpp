@@ -33,11 +33,19 @@ constexpr auto kWordings = std::to_array<Wording>({
 
 }  // namespace
 
-void ProcessJournal::add(std::string message, Variables fields) {
+void RecentJournal::add(JournalEntry entry) {
   constexpr size_t kMaxFieldBytes = 500;
-  for (auto& [name, value] : fields) value = printable(value, kMaxFieldBytes);
-  entries_.push_back({now(), Level::info, "process", std::move(message), std::move(fields)});
+  for (auto& [name, value] : entry.fields) value = printable(value, kMaxFieldBytes);
+  entries_.push_back(std::move(entry));
   if (entries_.size() > kJournalEntriesKept) entries_.pop_front();
+}
+
+void RecentJournal::add_process(std::string message, Variables fields) {
+  add({now(), Level::info, "process", std::move(message), std::move(fields)});
+}
+
+void RecentJournal::add_event(Level level, std::string message, Variables fields) {
+  add({now(), level, "sandbox", std::move(message), std::move(fields)});
 }
 
 std::string status_text(const guest::Exited& exit) {
@@ -58,6 +66,10 @@ JournalEntry journal_entry_of(const store::Operation& operation, const store::Sa
     entry.fields["cause"] = printable(operation.error);
   } else if (operation.kind == kFail.kind) {
     entry.fields["cause"] = printable(sandbox.failure);
+  } else if (operation.kind == kSuspend.kind && !operation.cause.empty()) {
+    entry.level = Level::error;
+    entry.message = "stopped unasked, and kept its disk";
+    entry.fields["cause"] = printable(operation.cause);
   }
   return entry;
 }

@@ -24,13 +24,16 @@ struct JournalEntry {
 // Of each of the two kinds, the latest.
 inline constexpr size_t kJournalEntriesKept = 1000;
 
-// It is in memory. The audit log has the lasting record.
-class ProcessJournal {
+// The entries that are no operation. They are in memory, and the audit log has the lasting record.
+class RecentJournal {
  public:
-  void add(std::string message, Variables fields);
+  void add_process(std::string message, Variables fields);
+  void add_event(Level level, std::string message, Variables fields);
   [[nodiscard]] const std::deque<JournalEntry>& entries() const { return entries_; }
 
  private:
+  void add(JournalEntry entry);
+
   std::deque<JournalEntry> entries_;
 };
 

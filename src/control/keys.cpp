@@ -46,7 +46,7 @@ Task<> Keys::load(TenantId tenant, std::string hosts_key) {
     const auto error = co_await async::attempt(
         database_.put_key({tenant, KeyId::random(), digest, "host", store::Role::admin, true, now()}));
     // Another replica may be starting too.
-    if (error && error->fault() != Fault::already_exists) throw Error(*error);
+    if (error && error->fault() != Fault::already_exists) error->rethrow();
   }
   co_await reload();
 }

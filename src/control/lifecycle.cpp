@@ -106,18 +106,21 @@ Task<> Lifecycle::change(Transition transition, Work work) {
     step_of(transition, "prepared");
     draft.state = transition.to.value_or(draft.state);
     draft.used_at = record_.used_at;
+    if (draft.failure != record_.failure) operation.cause = draft.failure;
     operation.ended_at = now();
+    operation.event = describe_(draft, operation);
     working = false;
     co_await store::until_answered([&] { return database_.save(draft, operation); });
   }());
   if (error) {
     operation.ended_at = now();
     operation.error = error->what();
+    operation.event.clear();
   } else {
     std::swap(record_, draft);
   }
   finish(operation);
-  if (error && !working && is_out_of_hand(*error)) throw Error(*error);
+  if (error && !working && is_out_of_hand(*error)) error->rethrow();
   if (transition.traffic == Traffic::held) {
     co_await insist([&]() -> Task<> {
       if (!error) step_of(transition, "committed");
@@ -127,7 +130,7 @@ Task<> Lifecycle::change(Transition transition, Work work) {
   if (!error) co_return;
   // After the settling, which on a full disk makes the room for it.
   co_await async::attempt(database_.save(record_, operation));
-  throw Error(*error);
+  error->rethrow();
 }
 
 Task<> Lifecycle::end(Transition transition, std::string failure) {
@@ -136,25 +139,30 @@ Task<> Lifecycle::end(Transition transition, std::string failure) {
   store::Operation operation = begin(transition);
   Sandbox other = record_;
   other.state = transition.to == State::failed ? State::failed : State::deleting;
-  other.failure = std::move(failure);
+  operation.cause = other.failure = std::move(failure);
   other.vm.reset();
   other.snapshot.reset();
   other.fallback.reset();
   // These may hold the user's credentials, and nothing needs them any more.
   other.env.clear();
   other.sealed_policy.clear();
+  // The first save decides it, and a restart then finishes it.
+  Sandbox outcome = other;
+  outcome.state = transition.to.value_or(State::deleted);
+  operation.event = describe_(outcome, operation);
   if (const auto error = co_await async::attempt(database_.save(other, operation));
       error && is_out_of_hand(*error)) {
     operation.error = error->what();
+    operation.event.clear();
     finish(operation);
-    throw Error(*error);
+    error->rethrow();
   }
   std::swap(record_, other);
   co_await insist([&]() -> Task<> {
     step_of(transition, "recorded");
     co_await settle_against(other);
   });
-  record_.state = transition.to.value_or(State::deleted);
+  record_.state = outcome.state;
   operation.ended_at = now();
   finish(operation);
   // Without this a restart would find the sandbox alive, with nothing left of it.

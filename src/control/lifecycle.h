@@ -42,6 +42,8 @@ inline constexpr Transition kSetRules{"set_rules", kAlive, {}, Traffic::flows};
 inline constexpr Transition kSetEgress{"set_egress", kAlive, {}, Traffic::flows};
 inline constexpr Transition kPause{"pause_sandbox", {State::running}, State::paused};
 inline constexpr Transition kSuspend{"suspend_sandbox", {State::running, State::paused}, State::suspended};
+// Of one that the host suspended, and would have woken again.
+inline constexpr Transition kKeepSuspended{kSuspend.kind, {State::suspended}, {}};
 inline constexpr Transition kWake{"wake_sandbox", {State::paused, State::suspended}, State::running};
 inline constexpr Transition kSnapshot{"snapshot_sandbox", {State::running}, {}};
 inline constexpr Transition kFork{"fork_sandbox", {State::running}, {}};
@@ -73,13 +75,16 @@ class Lifecycle {
   // Frees what only `dropped` refers to. It may be repeated.
   using Settle = std::function<Task<>(const store::Sandbox& kept, const store::Sandbox& dropped)>;
 
+  // The details of the event for an operation that leaves the record so, or nothing if it gets no event.
+  using Describe = std::function<std::string(const store::Sandbox&, const store::Operation&)>;
   // Is told of each operation that has ended, when the record shows the result.
   using Report = std::function<void(const store::Operation&)>;
 
-  Lifecycle(store::Database& database, store::Sandbox record, Settle settle, Report report)
+  Lifecycle(store::Database& database, store::Sandbox record, Settle settle, Describe describe, Report report)
       : database_(database),
         record_(std::move(record)),
         settle_(std::move(settle)),
+        describe_(std::move(describe)),
         report_(std::move(report)) {}
 
   [[nodiscard]] const store::Sandbox& record() const { return record_; }
@@ -119,6 +124,7 @@ class Lifecycle {
   store::Database& database_;
   store::Sandbox record_;
   Settle settle_;
+  Describe describe_;
   Report report_;
   std::string_view under_way_;
   async::Mutex turn_;

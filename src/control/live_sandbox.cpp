@@ -57,20 +57,18 @@ Resources resized(Resources resources, std::optional<std::uint32_t> cpus,
 
 LiveSandbox::LiveSandbox(Services& services, Sandbox record)
     : Lifecycle(services.database, std::move(record), std::bind_front(&LiveSandbox::match, this),
-                std::bind_front(&LiveSandbox::report, this)),
+                std::bind_front(&LiveSandbox::describe, this), std::bind_front(&LiveSandbox::report, this)),
       services_(services),
       fleet_(services.fleet) {}
 
-void LiveSandbox::report(const store::Operation& operation) {
-  const Sandbox& sandbox = record();
-  services_.metrics.count_operation(operation.kind, operation.error.empty(), now() - operation.started_at);
+std::string LiveSandbox::describe(const Sandbox& sandbox, const store::Operation& operation) const {
   // The request that asked for these has a record, and they change no state.
   if (operation.kind == kSetDeadline.kind || operation.kind == kSetRules.kind ||
       operation.kind == kSetFallback.kind)
-    return;
+    return {};
   json::object details = {{"kind", operation.kind},
                           {"state", sandbox.state == State::creating ? "failed" : name_of(sandbox.state)}};
-  if (operation.kind == kFail.kind) details["cause"] = printable(sandbox.failure);
+  if (!operation.cause.empty()) details["cause"] = printable(operation.cause);
   if (operation.kind == kCreate.kind) details["template"] = sandbox.template_name;
   if (operation.kind == kCreate.kind || operation.kind == kSetEgress.kind) {
     // The rest of it can hold credentials.
@@ -79,12 +77,17 @@ void LiveSandbox::report(const store::Operation& operation) {
                          {"allow", abridged(policy::list_at(policy, "allow"))},
                          {"deny", abridged(policy::list_at(policy, "deny"))}};
   }
-  services_.audit.add({.tenant = sandbox.tenant,
-                       .key = operation.kind == kCreate.kind ? sandbox.created_by : std::nullopt,
-                       .sandbox = sandbox.id,
-                       .action = kLifecycleAction,
-                       .details = serialize(details),
-                       .error = printable(operation.error)});
+  return serialize(details);
+}
+
+void LiveSandbox::report(const store::Operation& operation) {
+  const Sandbox& sandbox = record();
+  services_.metrics.count_operation(operation.kind, operation.error.empty(), now() - operation.started_at);
+  const std::string details = operation.event.empty() ? describe(sandbox, operation) : operation.event;
+  if (details.empty()) return;
+  services_.events.publish(
+      {sandbox.tenant, sandbox.id, operation.id, operation.kind, sandbox.created_by, details, now()},
+      printable(operation.error));
 }
 
 Task<> LiveSandbox::match(const Sandbox& kept, const Sandbox& dropped) {
@@ -99,7 +102,7 @@ Task<> LiveSandbox::match(const Sandbox& kept, const Sandbox& dropped) {
   for (const auto& id : {dropped.snapshot, dropped.fallback}) {
     if (id && id != kept.snapshot && id != kept.fallback) co_await fleet_.discard(dropped.node, *id);
   }
-  if (unsettled) throw Error(*unsettled);
+  if (unsettled) unsettled->rethrow();
   if (log.empty()) co_return;
   const auto error = co_await async::attempt(
       services_.database.put_egress_log(kept.tenant, kept.id, serialize(to_json(log))));
@@ -134,6 +137,11 @@ Task<node::Source> LiveSandbox::start_vm(Sandbox& draft, std::optional<node::Sna
   draft.snapshot.reset();
   draft.owed = {};
   draft.failure.clear();
+  draft.crashed = false;
+  if (!started.warning.empty()) {
+    spdlog::warn("sandbox {} has booted, but is not ready: {}", draft.id.str(), started.warning);
+    journal.add_event(Level::warn, "booted, but its services did not start", {{"cause", started.warning}});
+  }
   draft.starting_mib = 0;
   if (origin && draft.state != State::creating && fleet_.is_cluster()) {
     draft.fallback = origin->id;
@@ -177,6 +185,7 @@ Task<> LiveSandbox::capture_vm(const Sandbox& draft, node::CaptureSpec spec) {
   // A node that was out of reach at the end of a rollback still has the VM from before it.
   if (fleet_.is_cluster())
     co_await node().conform({draft.id, draft.vm, draft.state == State::paused}, draft.epoch);
+  spec.vm = draft.vm;
   co_await node().capture(draft.id, spec, draft.epoch);
 }
 
@@ -190,10 +199,21 @@ Task<> LiveSandbox::suspend(SuspendRequest request) {
     draft.fallback.reset();
     draft.vm.reset();
     draft.has_memory = request.contents == Contents::disk_and_memory;
-    draft.failure = request.crash;
+    draft.failure = request.ending;
+    draft.crashed = !request.ending.empty() && !request.for_host;
+    if (draft.crashed) draft.stopped_at = now();
     if (draft.state != State::running) co_return;
     draft.stopped_at = now();
     if (request.for_host) draft.owed = time_owed(draft);
+  });
+}
+
+Task<> LiveSandbox::keep_suspended(Contents contents) {
+  co_await change(kKeepSuspended, [&](Sandbox& draft) -> Task<> {
+    draft.owed = {};
+    draft.stopped_at = now();
+    if (contents == Contents::disk) draft.has_memory = false;
+    co_return;
   });
 }
 
@@ -211,8 +231,8 @@ Task<> LiveSandbox::wake(WakeRequest request) {
     }
     const seconds lifetime =
         draft.rules.lifetime == store::kEndless ? store::kEndless : std::max(request.lifetime, draft.owed);
-    co_await start_vm(draft,
-                      node::SnapshotOrigin{*draft.snapshot, contents, "suspended sandbox " + draft.id.str()});
+    co_await start_vm(
+        draft, node::SnapshotOrigin{*draft.snapshot, contents, "suspended sandbox " + draft.id.str(), true});
     draft.expires_at = draft.started_at + lifetime;
   });
 }
@@ -225,8 +245,15 @@ seconds LiveSandbox::unasked_lifetime() const {
   return std::max(sandbox.rules.lifetime, kGrace);
 }
 
-Task<> LiveSandbox::capture(Transition transition, node::CaptureSpec spec) {
-  co_await change(transition, [&](const Sandbox& draft) { return capture_vm(draft, spec); });
+Task<Sandbox> LiveSandbox::capture(Transition transition, node::CaptureSpec spec) {
+  std::optional<Sandbox> captured;
+  co_await change(transition, [&](const Sandbox& draft) -> Task<> {
+    captured = draft;
+    // Within the operation, so that a refusal is in the sandbox's log and among its events.
+    co_await services_.quotas.require_storage(draft.tenant);
+    co_await capture_vm(draft, spec);
+  });
+  co_return async::take_result(captured);
 }
 
 Task<> LiveSandbox::roll_back(store::Snapshot snapshot, node::SnapshotOrigin origin,

@@ -4,6 +4,7 @@
 #include "control/audit.h"
 #include "control/journal.h"
 #include "control/lifecycle.h"
+#include "control/lifecycle_events.h"
 #include "control/meter.h"
 #include "control/policies.h"
 #include "control/quotas.h"
@@ -19,6 +20,7 @@ struct Services {
   Quotas& quotas;
   Audit& audit;
   Metrics& metrics;
+  LifecycleEvents events{database, audit};
 };
 
 node::Blueprint blueprint_of(const store::Sandbox& sandbox);
@@ -34,7 +36,7 @@ struct SuspendRequest {
   // The host is stopping it, and owes it a waking.
   bool for_host = false;
   // How its VM ended, if that is the reason.
-  std::string crash;
+  std::string ending;
 };
 
 struct WakeRequest {
@@ -60,9 +62,12 @@ class LiveSandbox : public Lifecycle {
   Task<> set_deadline(std::chrono::seconds from_now, Deadline rule);
   Task<> pause();
   Task<> suspend(SuspendRequest request);
+  // For its owner, who has asked for a suspend that the host had already made.
+  Task<> keep_suspended(node::Contents contents);
   Task<> wake(WakeRequest request);
-  // The snapshot is the caller's to record or discard, whether or not this throws.
-  Task<> capture(Transition transition, node::CaptureSpec spec);
+  // The snapshot is the caller's to record or discard, whether or not this throws. Returns the record as it
+  // was at the capture, which an operation ahead in line may have changed since the call.
+  Task<store::Sandbox> capture(Transition transition, node::CaptureSpec spec);
   // Without a lifetime, a running sandbox keeps its deadline.
   Task<> roll_back(store::Snapshot snapshot, node::SnapshotOrigin origin,
                    std::optional<std::chrono::seconds> lifetime);
@@ -86,13 +91,14 @@ class LiveSandbox : public Lifecycle {
   // When a request last named it.
   Time asked_at;
   Meter meter;
-  ProcessJournal processes;
+  RecentJournal journal;
 
  private:
   Task<node::Source> start_vm(store::Sandbox& draft, std::optional<node::SnapshotOrigin> origin,
                               bool worth_pooling = false);
   Task<> place(store::Sandbox& draft, const std::optional<node::SnapshotOrigin>& origin);
   Task<> capture_vm(const store::Sandbox& draft, node::CaptureSpec spec);
+  [[nodiscard]] std::string describe(const store::Sandbox& sandbox, const store::Operation& operation) const;
   void report(const store::Operation& operation);
   Task<> match(const store::Sandbox& kept, const store::Sandbox& dropped);
 

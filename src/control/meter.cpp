@@ -11,10 +11,10 @@ constexpr Duration kReadingEvery = 5s;
 constexpr Duration kFirstReadings = 1s;
 constexpr size_t kReadingsKept = 1h / kReadingEvery;
 
-Task<guest::Usage> ask_for_usage(node::Node& node, SandboxId id) {
+Task<guest::Usage> ask_for_usage(node::Node& node, SandboxId id, VmId vm) {
   guest::Request request;
   request.mutable_measure();
-  node::GuestCall call = co_await node::GuestCall::begin(co_await node.open(id), std::move(request));
+  node::GuestCall call = co_await node::GuestCall::begin(co_await node.open(id, vm), std::move(request));
   co_return (co_await call.expect(guest::Reply::kUsage)).usage();
 }
 
@@ -56,7 +56,7 @@ Task<> Meter::run(Lifecycle& sandbox, Fleet& fleet) {
   for (Duration wait = kFirstReadings; !record.ended();) {
     co_await async::sleep(wait);
     co_await sandbox.steady();
-    if (record.state != State::running) {
+    if (record.state != State::running || !record.vm) {
       co_await sandbox.changed().until([&] { return record.state == State::running || record.ended(); });
       wait = kFirstReadings;
       continue;
@@ -66,7 +66,8 @@ Task<> Meter::run(Lifecycle& sandbox, Fleet& fleet) {
     // A guest that does not answer leaves a gap.
     std::optional<guest::Usage> usage;
     co_await async::attempt(async::within(
-        30s, "a reading", async::keep_result(ask_for_usage(fleet.node(record.node), record.id), usage)));
+        30s, "a reading",
+        async::keep_result(ask_for_usage(fleet.node(record.node), record.id, *record.vm), usage)));
     wait = usage && !before ? kFirstReadings : kReadingEvery;
     if (!usage) continue;
     if (before) readings_.push_back(reading_from(*before, *usage, record.resources));

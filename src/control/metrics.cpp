@@ -99,6 +99,13 @@ std::string Metrics::render(const std::vector<Population>& populations,
   const auto gauge = [&](const char* name, const char* help) -> auto& {
     return prometheus::BuildGauge().Name(name).Help(help).Register(present);
   };
+  auto& held = gauge("airlock_sandboxes_held", "Sandboxes whose writes to their disks wait for room.");
+  for (const Population& each : populations) {
+    for (const auto hold : {node::WriteHold::disk_full, node::WriteHold::storage_quota}) {
+      held.Add({{"tenant", each.tenant}, {"reason", std::string(name_of(hold))}})
+          .Increment(each.held.contains(hold) ? static_cast<double>(each.held.at(hold)) : 0);
+    }
+  }
   auto& capacity = gauge("airlock_node_memory_bytes", "The guest memory that a node may promise.");
   auto& used = gauge("airlock_node_memory_used_bytes", "What its sandboxes hold of that.");
   for (const NodeReport& node : nodes) {

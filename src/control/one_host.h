@@ -27,6 +27,8 @@ class OneHost final : public Fleet {
   Task<std::uint64_t> bytes_stored(TenantId /*tenant*/, node::Belongings belongings) override {
     return node_.bytes_stored(std::move(belongings));
   }
+  [[nodiscard]] node::StorageReport storage_report() const override { return node_.storage_report(); }
+  void limit_storage(node::TenantBytes limits) override { node_.limit_storage(std::move(limits)); }
   Task<> pool_only(std::set<Digest> disks) override { return node_.pool_only(std::move(disks)); }
   Task<std::vector<node::Decision>> decisions() override { return node_.decisions(); }
 

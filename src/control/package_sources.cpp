@@ -47,10 +47,10 @@ boost::json::array rules_from(std::string_view output) {
 
 }  // namespace
 
-Task<std::string> PackageSources::ask(node::Node& node, const SandboxId& probe) {
+Task<std::string> PackageSources::ask(node::Node& node, const SandboxId& probe, const VmId& vm) {
   guest::Request request;
   for (const char* word : {"/bin/sh", "-c", kScript}) request.mutable_start()->add_argv(word);
-  node::GuestCall call = co_await node::GuestCall::begin(co_await node.open(probe), request);
+  node::GuestCall call = co_await node::GuestCall::begin(co_await node.open(probe, vm), request);
   std::string output;
   for (node::Frame frame;
        output.size() < kMaxOutputBytes && !(frame = co_await call.next()).is(guest::Reply::kExited);) {
@@ -66,10 +66,11 @@ Task<boost::json::array> PackageSources::rules_for(node::Blueprint blueprint) {
 
   node::Node& node = fleet_.node((co_await fleet_.choose({blueprint})).node);
   const SandboxId probe = SandboxId::random();
-  co_await node.create({.id = probe, .blueprint = blueprint}, 1);
+  const node::Started started = co_await node.create({.id = probe, .blueprint = blueprint}, 1);
   std::optional<std::string> output;
-  const auto error = co_await async::attempt(async::within(5min, "asking the template's package clients",
-                                                           async::keep_result(ask(node, probe), output)));
+  const auto error =
+      co_await async::attempt(async::within(5min, "asking the template's package clients",
+                                            async::keep_result(ask(node, probe, started.vm), output)));
   co_await node.conform({probe}, 1);
   if (error)
     throw Error(Fault::internal, std::string("cannot learn what @packages stands for: ") + error->what());

@@ -16,7 +16,7 @@ class PackageSources {
   Task<boost::json::array> rules_for(node::Blueprint blueprint);
 
  private:
-  static Task<std::string> ask(node::Node& node, const SandboxId& probe);
+  static Task<std::string> ask(node::Node& node, const SandboxId& probe, const VmId& vm);
 
   Fleet& fleet_;
   async::Mutex learning_;

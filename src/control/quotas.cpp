@@ -43,6 +43,37 @@ Task<std::int64_t> Quotas::storage_mib(TenantId tenant) {
   co_return (bytes + kMiB - 1) / kMiB;
 }
 
+Task<node::TenantBytes> Quotas::vm_limits(node::TenantBytes known) {
+  node::TenantBytes limits;
+  for (const auto& [id, tenant] : tenants_.all()) {
+    if (tenant.quota.storage_mib) limits[id] = static_cast<std::uint64_t>(*tenant.quota.storage_mib) * kMiB;
+  }
+  const node::TenantBytes running = limits.empty() ? node::TenantBytes() : fleet_.storage_report().vm_bytes;
+  for (auto& [tenant, limit] : limits) {
+    // It is measured again as soon as it has a VM.
+    if (!running.contains(tenant) && known.contains(tenant)) {
+      limit = known.at(tenant);
+      continue;
+    }
+    auto stored = co_await database_.stored_by(tenant);
+    limit -= std::min(
+        limit, co_await fleet_.bytes_stored(tenant, {std::move(stored.disks), std::move(stored.snapshots)}));
+  }
+  co_return limits;
+}
+
+Task<> Quotas::keep_limiting_storage() {
+  for (std::optional<node::TenantBytes> limits;;) {
+    const auto began = std::chrono::steady_clock::now();
+    const auto error =
+        co_await async::attempt(async::keep_result(vm_limits(limits.value_or(node::TenantBytes())), limits));
+    if (error) spdlog::debug("cannot measure the tenants' storage: {}", error->what());
+    if (limits) fleet_.limit_storage(*limits);
+    // With very many snapshots, measuring them takes no more than a tenth of the time.
+    co_await async::sleep(std::clamp<Duration>(9 * (std::chrono::steady_clock::now() - began), 1s, 10s));
+  }
+}
+
 void Quotas::Intake::add(size_t bytes) {
   bytes_ += bytes;
   total_ += bytes;

@@ -1,5 +1,5 @@
-// What each tenant holds, against what the operator allows it. A quota refuses only what would add to the
-// load: nothing is ever ended or deleted for it.
+// What each tenant holds, against what the operator allows it. A quota refuses or holds back only what would
+// add to the load: nothing is ever ended or deleted for it.
 #pragma once
 
 #include <deque>
@@ -41,8 +41,12 @@ class Quotas {
   Task<std::shared_ptr<Intake>> begin_intake(TenantId tenant);
 
   Task<std::int64_t> storage_mib(TenantId tenant);
+  // Keeps telling the fleet how much of each storage quota is left for the tenant's running sandboxes.
+  Task<> keep_limiting_storage();
 
  private:
+  Task<node::TenantBytes> vm_limits(node::TenantBytes known);
+
   const Tenants& tenants_;
   store::Database& database_;
   Fleet& fleet_;

@@ -86,7 +86,19 @@ Task<> Sandboxes::set_retention(TenantId tenant, SandboxId id, seconds retention
 }
 
 Task<> Sandboxes::remove(TenantId tenant, SandboxId id) {
-  co_await (co_await find(tenant, id))->end(kDelete);
+  const auto error =
+      co_await async::attempt([&]() -> Task<> { co_await (co_await find(tenant, id))->end(kDelete); }());
+  if (!error) co_return;
+  // Of one that has failed, only its record and its rolling snapshots are left.
+  const store::Operation operation{
+      .id = OperationId::random(),
+      .kind = std::string(kDelete.kind),
+      .started_at = now(),
+      .event = serialize(json::object{{"kind", kDelete.kind}, {"state", name_of(State::deleted)}})};
+  if (error->fault() != Fault::not_found || !co_await database_.delete_failed_sandbox(tenant, id, operation))
+    error->rethrow();
+  services_.events.publish({tenant, id, operation.id, operation.kind, {}, operation.event, now()});
+  co_await snapshots_.drop_orphaned_rolling();
 }
 
 Task<> Sandboxes::pause(TenantId tenant, SandboxId id) {
@@ -94,7 +106,8 @@ Task<> Sandboxes::pause(TenantId tenant, SandboxId id) {
 }
 
 Task<> Sandboxes::suspend(TenantId tenant, SandboxId id, SuspendRequest request) {
-  co_await (co_await find_as_left(tenant, id))->suspend(request);
+  const Live live = co_await find_steady(tenant, id);
+  co_await (live->record().owed > 0s ? live->keep_suspended(request.contents) : live->suspend(request));
 }
 
 Task<Sandbox> Sandboxes::wake(TenantId tenant, SandboxId id, WakeRequest request) {
@@ -122,7 +135,6 @@ Task<Connected> Sandboxes::connect(TenantId tenant, SandboxId id, WakeRequest re
 Task<store::Snapshot> Sandboxes::snapshot(TenantId tenant, SandboxId id, std::optional<TemplateName> name,
                                           node::Contents contents) {
   const Live live = co_await find_as_left(tenant, id);
-  co_await services_.quotas.require_storage(tenant);
   co_return co_await snapshots_.take(*live, std::move(name), contents);
 }
 
@@ -155,7 +167,13 @@ const Sandbox* Sandboxes::alive_where(const std::function<bool(const Sandbox&)>&
 }
 
 Task<Visit> Sandboxes::visit(SandboxId id) {
-  const auto gone = [&] { return Error(Fault::sandbox_gone, "sandbox " + id.str() + " is not running"); };
+  const auto gone = [&] {
+    const Sandbox* sandbox = alive(id);
+    const std::string why = sandbox != nullptr && sandbox->crashed
+                                ? "; it has kept its disk, and stopped because " + sandbox->failure
+                                : "";
+    return Error(Fault::sandbox_gone, "sandbox " + id.str() + " is not running" + why);
+  };
   if (alive(id) == nullptr) throw gone();
   const Live live = live_.at(id);
   const Sandbox& record = live->record();
@@ -188,8 +206,11 @@ Task<> Sandboxes::until_running(SandboxId id) {
 }
 
 Task<node::GuestCall> Sandboxes::call(SandboxId id, guest::Request request) {
-  if (running(id) == nullptr) throw Error(Fault::sandbox_gone, "sandbox " + id.str() + " is not running");
-  co_return co_await node::GuestCall::begin(co_await live_.at(id)->node().open(id), std::move(request));
+  const Sandbox* sandbox = running(id);
+  if (sandbox == nullptr || !sandbox->vm)
+    throw Error(Fault::sandbox_gone, "sandbox " + id.str() + " is not running");
+  co_return co_await node::GuestCall::begin(co_await live_.at(id)->node().open(id, *sandbox->vm),
+                                            std::move(request));
 }
 
 Task<std::unique_ptr<async::Stream>> Sandboxes::dial(SandboxId id, std::uint16_t port) {

@@ -93,6 +93,8 @@ class Sandboxes {
   Task<store::Sandbox> inspect(TenantId tenant, SandboxId id);
   // The kind of the operation that it is in, or nothing.
   [[nodiscard]] std::string_view under_way(const SandboxId& id) const;
+  // Why its writes to its disk are waiting, if they are.
+  [[nodiscard]] node::WriteHold write_hold(const SandboxId& id) const;
   Task<std::vector<store::Sandbox>> list(TenantId tenant, store::SandboxQuery query);
   Task<> set_lifetime(TenantId tenant, SandboxId id, std::chrono::seconds from_now, Deadline rule);
   Task<> set_retention(TenantId tenant, SandboxId id, std::chrono::seconds retention);
@@ -169,6 +171,8 @@ class Sandboxes {
   Task<> keep_taking_due();
   void take_over(store::Sandbox record, Arrival arrival);
   Task<> forget_ended();
+  Task<> keep_reporting_holds();
+  void report_hold(const SandboxId& id, node::WriteHold hold);
   void take_in(const Live& live);
   void let_go(const SandboxId& id);
 
@@ -181,6 +185,7 @@ class Sandboxes {
   // For taking and releasing.
   async::NamedMutexes handovers_;
   std::map<SandboxId, Live> live_;
+  std::map<SandboxId, node::WriteHold> holds_;
   async::Condition one_fewer_;
 };
 

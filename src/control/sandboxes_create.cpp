@@ -118,7 +118,7 @@ Task<Created> Sandboxes::create(Draft draft) {
     if (unerased && unerased->fault() == Fault::unavailable)
       async::detach("forgetting a create",
                     store::until_answered([this, id] { return database_.erase_sandbox(id); }));
-    throw Error(*error);
+    error->rethrow();
   }
   abandon.dismiss();
   services_.metrics.count_create(source == node::Source::pool);
@@ -131,7 +131,6 @@ Task<std::vector<ForkResult>> Sandboxes::fork(store::Key key, SandboxId id, std:
   require_valid_fork_count(count);
   require_valid_lifetime(lifetime);
   const Live live = co_await find_as_left(key.tenant, id);
-  co_await services_.quotas.require_storage(key.tenant);
   Sandbox parent = live->record();
   // Each child gets a disk of its own, so nothing needs this after a power cut.
   const node::SnapshotOrigin origin{SnapshotId::random(), Contents::disk_and_memory,
@@ -150,13 +149,12 @@ Task<std::vector<ForkResult>> Sandboxes::fork(store::Key key, SandboxId id, std:
     results.push_back(error ? ForkResult(*error) : ForkResult(async::take_result(child).sandbox));
   };
   const auto error = co_await async::attempt([&]() -> Task<> {
-    co_await live->capture(kFork, {.id = origin.id, .durability = node::Durability::passing});
-    parent.node = live->record().node;
+    parent = co_await live->capture(kFork, {.id = origin.id, .durability = node::Durability::passing});
     const size_t width = size_t{2} * std::max(std::thread::hardware_concurrency(), 1U);
     co_await async::for_each_index(static_cast<size_t>(count), width, start_child);
   }());
   co_await snapshots_.discard(origin.id, parent.node);
-  if (error) throw Error(*error);
+  if (error) error->rethrow();
   co_return results;
 }
 

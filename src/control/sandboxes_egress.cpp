@@ -23,7 +23,7 @@ Task<> edit_policy(Policies& policies, std::shared_ptr<LiveSandbox> live,
   // The gateway may have taken a policy that the record did not.
   co_await live->idle();
   co_await async::attempt(live->enforce(Sandbox(live->record())));
-  throw Error(*error);
+  error->rethrow();
 }
 
 }  // namespace
@@ -87,7 +87,7 @@ Task<> Sandboxes::refresh_secret_here(TenantId tenant, std::string name) {
         co_await async::attempt(live->change(kSetEgress, std::bind_front(&LiveSandbox::enforce, live)));
     if (error && record.vm) failure = error;
   }
-  if (failure) throw Error(*failure);
+  if (failure) failure->rethrow();
 }
 
 Task<EgressPage> Sandboxes::egress_log(TenantId tenant, SandboxId id, std::int64_t after_sequence) {

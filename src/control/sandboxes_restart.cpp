@@ -27,6 +27,8 @@ Task<> Sandboxes::adopt(NodeId id, node::Host& host) {
   }
   const std::set<SandboxId> without_vmm = co_await host.adopt(std::move(claims), std::move(snapshots));
   co_await database_.close_interrupted();
+  // If the disk is too full for this, it is tried again in a moment.
+  co_await async::attempt(services_.events.recover(now()));
   for (Sandbox& sandbox : records) {
     sandbox.starting_mib = 0;
     const Arrival arrival = without_vmm.contains(sandbox.id) ? Arrival::found_without_vmm : Arrival::adopted;
@@ -36,6 +38,9 @@ Task<> Sandboxes::adopt(NodeId id, node::Host& host) {
 
 void Sandboxes::start() {
   async::detach("forgetting old sandboxes", forget_ended());
+  async::detach("recovering lifecycle events", services_.events.keep_recovering());
+  async::detach("limiting storage", services_.quotas.keep_limiting_storage());
+  async::detach("reporting held writes", keep_reporting_holds());
   if (fleet_.is_cluster()) async::detach("taking sandboxes that are due", keep_taking_due());
 }
 

@@ -193,7 +193,7 @@ Task<> Sessions::follow(Session& session) {
     if (!error) co_return;
     if (!session.pid || (error->fault() != Fault::disconnected && error->fault() != Fault::sandbox_gone &&
                          error->fault() != Fault::unavailable))
-      throw Error(*error);
+      error->rethrow();
     // A guest that only hangs up must not keep this spinning.
     if (sandboxes_.running(session.sandbox) != nullptr && sandboxes_.under_way(session.sandbox).empty())
       co_await async::sleep(200ms);

@@ -10,6 +10,7 @@ using store::Snapshot;
 
 namespace {
 
+// All but what it has of the sandbox's guest, which is known only at the capture.
 Snapshot snapshot_of(const store::Sandbox& sandbox, Contents contents) {
   return {.tenant = sandbox.tenant,
           .id = SnapshotId::random(),
@@ -19,9 +20,6 @@ Snapshot snapshot_of(const store::Sandbox& sandbox, Contents contents) {
           .tag = kDefaultTag,
           .has_memory = contents == Contents::disk_and_memory,
           .disk = sandbox.disk,
-          .profile = sandbox.profile,
-          .resources = sandbox.resources,
-          .env = sandbox.env,
           .region = sandbox.region};
 }
 
@@ -47,11 +45,15 @@ Task<> Snapshots::capture_and_record(LiveSandbox& source, Snapshot& snapshot) {
   std::vector<SnapshotId> unwanted = {snapshot.id};
   std::optional<VmId> vm;
   const auto error = co_await async::attempt([&]() -> Task<> {
-    co_await source.capture(
+    const store::Sandbox captured = co_await source.capture(
         kSnapshot,
         {.id = snapshot.id, .contents = snapshot.has_memory ? Contents::disk_and_memory : Contents::disk});
-    vm = source.record().vm;
-    snapshot.node = source.record().node;
+    vm = captured.vm;
+    snapshot.node = captured.node;
+    snapshot.disk = captured.disk;
+    snapshot.profile = captured.profile;
+    snapshot.resources = captured.resources;
+    snapshot.env = captured.env;
     snapshot.created_at = now();
     co_await fleet_.preserve(snapshot.node, snapshot.tenant, snapshot.id, snapshot.region);
     step("recording a snapshot");
@@ -60,18 +62,17 @@ Task<> Snapshots::capture_and_record(LiveSandbox& source, Snapshot& snapshot) {
   // It fails if the sandbox has stopped meanwhile, and so needs none.
   if (!error && vm && fleet_.is_cluster())
     co_await async::attempt(store::until_answered([&] { return source.fall_back_on(snapshot, *vm); }));
+  // A capture that failed is in the log as an operation. Nobody else would hear of this.
+  if (error && vm && snapshot.rolling)
+    source.journal.add_event(Level::error, "not saved as a snapshot", {{"cause", error->what()}});
   for (const SnapshotId& id : unwanted) co_await discard(id, snapshot.node);
-  if (error) throw Error(*error);
+  if (error) error->rethrow();
 }
 
 Task<Snapshot> Snapshots::take(LiveSandbox& source, std::optional<TemplateName> name, Contents contents) {
   const TenantId tenant = source.record().tenant;
   if (name && co_await database_.find_template(tenant, name->name))
     throw Error(Fault::already_exists, in_quotes(name->name) + " is the name of a template; choose another");
-  // A rollback or a waking that is under way may change what the record says.
-  co_await source.steady();
-  if (source.record().ended()) throw has_ended(source.record());
-  if (source.record().state != State::running) throw WrongState(source.record());
   Snapshot snapshot = snapshot_of(source.record(), contents);
   if (name) {
     snapshot.name = name->name;
@@ -83,7 +84,6 @@ Task<Snapshot> Snapshots::take(LiveSandbox& source, std::optional<TemplateName> 
 }
 
 Task<> Snapshots::take_rolling(LiveSandbox& source) {
-  co_await quotas_.require_storage(source.record().tenant);
   Snapshot snapshot = snapshot_of(source.record(), Contents::disk_and_memory);
   snapshot.rolling = true;
   co_await capture_and_record(source, snapshot);

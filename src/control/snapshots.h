@@ -14,8 +14,7 @@ node::SnapshotOrigin origin_in(const store::Snapshot& snapshot, node::Contents w
 
 class Snapshots {
  public:
-  explicit Snapshots(Services& services)
-      : database_(services.database), fleet_(services.fleet), quotas_(services.quotas) {}
+  explicit Snapshots(Services& services) : database_(services.database), fleet_(services.fleet) {}
 
   Task<store::Snapshot> take(LiveSandbox& source, std::optional<TemplateName> name, node::Contents contents);
   Task<> take_rolling(LiveSandbox& source);
@@ -37,7 +36,6 @@ class Snapshots {
 
   store::Database& database_;
   Fleet& fleet_;
-  Quotas& quotas_;
 };
 
 }  // namespace airlock::control

@@ -10,10 +10,6 @@ namespace {
 
 constexpr auto kRestAfter = 30s;
 
-bool is_meant_to_last(const store::Rules& rules) {
-  return rules.on_deadline != store::OnDeadline::remove || rules.suspend_after > 0s;
-}
-
 }  // namespace
 
 void Supervisor::stop(Parting parting) {
@@ -45,7 +41,7 @@ Task<> Supervisor::watch_over(std::shared_ptr<LiveSandbox> live, Arrival arrival
     spdlog::warn("sandbox {}: {}", record.id.str(), error->what());
     watch.not_before = now() + std::chrono::duration_cast<Time::duration>(watch.patience);
     watch.patience = std::min<Duration>(watch.patience * 2, fleet_.is_cluster() ? 20s : 600s);
-    // A deletion and a VM's death are not held back, and in a cluster they can fail.
+    // A deletion is not held back, and in a cluster it can fail.
     if (fleet_.is_cluster()) co_await async::sleep(1s);
   }
   co_await live->idle();
@@ -67,7 +63,7 @@ Task<std::optional<News>> Supervisor::await_news(Watch& watch) {
   std::optional<News> news;
   const auto watch_vm = [&]() -> Task<> {
     if (!vm) co_return co_await async::forever();
-    if (watch.cut_off && !stopping()) co_await async::sleep(held_back);
+    if (watch.vm_has_ended && !stopping()) co_await async::sleep(held_back);
     news = co_await fleet_.watch({record.node, record.id, *vm, watch.attachment, held_back <= 0s});
   };
   // At least each minute, since rules go by the wall clock and that can be set.
@@ -75,7 +71,7 @@ Task<std::optional<News>> Supervisor::await_news(Watch& watch) {
   Duration wait = duty ? std::min<Duration>(duty->due - now(), 1min) : Duration(24h);
   if (fleet_.is_cluster() && (!vm || held_back > 0s)) wait = std::min<Duration>(wait, 5s);
   const auto epoch = record.epoch;
-  co_await async::race(async::race(watch_vm(), async::sleep(watch.cut_off ? 24h : wait)),
+  co_await async::race(async::race(watch_vm(), async::sleep(watch.vm_has_ended ? 24h : wait)),
                        async::race(watch.live.changed().until([&] { return record.epoch != epoch; }),
                                    stopped_.until([this] { return stopping(); })));
   // An extension that came in time must count.
@@ -89,7 +85,7 @@ Task<bool> Supervisor::attend(Watch& watch) {
   const std::optional<VmId> watched = record.vm;
   const auto news = co_await await_news(watch);
   // Its owner has dealt with the VM that was cut off.
-  if (record.vm != watched) watch.cut_off = false;
+  if (record.vm != watched) watch.cut_off = watch.vm_has_ended = false;
   if (record.ended()) co_return false;
   if (stopping()) {
     if (parting_ == Parting::suspend && record.vm) co_await part_from(watch);
@@ -97,7 +93,7 @@ Task<bool> Supervisor::attend(Watch& watch) {
   }
   if (news) {
     co_await handle(watch, *news);
-  } else if (const auto duty = duty_of(watch); duty && duty->due <= now() && !watch.cut_off) {
+  } else if (const auto duty = duty_of(watch); duty && duty->due <= now() && !watch.vm_has_ended) {
     co_await perform(watch, duty->action);
     watch.patience = 5s;
   }
@@ -112,7 +108,8 @@ Task<> Supervisor::part_from(Watch& watch) {
   if (const auto vm = record.vm; error && vm)
     co_await async::race(async::keep_result(fleet_.watch({record.node, record.id, *vm}), death),
                          async::sleep(100ms));
-  watch.cut_off = true;
+  // One that had crashed before is not woken by the next server.
+  if (!watch.vm_has_ended) watch.cut_off = true;
   if (death) error = co_await async::attempt(handle_death(watch, death->ending));
   if (error && record.vm) spdlog::error("sandbox {} was not suspended: {}", record.id.str(), error->what());
 }
@@ -136,33 +133,21 @@ Task<> Supervisor::handle(Watch& watch, News news) {
         if (live.record().vm == vm && !stopping()) co_await live.suspend({.for_host = true});
       });
   }
-  watch.cut_off = false;
+  watch.cut_off = watch.vm_has_ended = false;
   watch.not_before = {};
 }
 
 Task<> Supervisor::handle_death(Watch& watch, std::string ending) {
   const SandboxId id = watch.live.record().id;
-  if (watch.cut_off) {
-    const auto error =
-        co_await async::attempt(watch.live.suspend({.contents = Contents::disk, .for_host = true}));
-    if (!error) {
-      spdlog::warn("sandbox {} lost its memory when its VMM went, and will boot from its disk", id.str());
-      watch.cut_off = false;
-      co_return;
-    }
-    if (error->fault() != Fault::not_found) throw Error(*error);
-    ending = "the host stopped unexpectedly, and its disk is missing";
-  }
-  spdlog::warn("sandbox {} failed: {}", id.str(), ending);
-  if (!watch.cut_off && is_meant_to_last(watch.live.record().rules)) {
-    // Not for the host: a guest that crashes at each boot must not be woken unasked.
-    const auto error =
-        co_await async::attempt(watch.live.suspend({.contents = Contents::disk, .crash = ending}));
-    if (!error) co_return;
-    if (error->fault() == Fault::unavailable) throw Error(*error);
-    spdlog::warn("the disk of sandbox {} could not be kept: {}", id.str(), error->what());
-  }
-  co_await watch.live.end(kFail, ending);
+  if (watch.cut_off) ending = "the host stopped, and its memory was lost";
+  if (!std::exchange(watch.vm_has_ended, true)) spdlog::warn("sandbox {} has stopped: {}", id.str(), ending);
+  // Only one that the host stopped is woken unasked, since a guest may crash at each boot.
+  const auto error = co_await async::attempt(
+      watch.live.suspend({.contents = Contents::disk, .for_host = watch.cut_off, .ending = ending}));
+  // It is tried again for as long as there is a disk to keep.
+  if (error && error->fault() != Fault::not_found && error->fault() != Fault::sandbox_gone) error->rethrow();
+  if (error) co_await watch.live.end(kFail, ending + "; its disk is missing");
+  watch.cut_off = watch.vm_has_ended = false;
 }
 
 Task<> Supervisor::perform(Watch& watch, Action action) {

@@ -30,6 +30,8 @@ class Supervisor {
     LiveSandbox& live;
     // Its VMM went with the host, and its disk is to be saved.
     bool cut_off = false;
+    // Until its disk has been saved, no rule applies.
+    bool vm_has_ended = false;
     Time last_snapshot;
     // After a failure.
     Time not_before;

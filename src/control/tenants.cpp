@@ -12,7 +12,7 @@ Task<> Tenants::load() {
   const auto error =
       co_await async::attempt(database_.put_tenant({TenantId::random(), kFirstTenant, {}, now()}));
   // Another replica may be starting too.
-  if (error && error->fault() != Fault::already_exists) throw Error(*error);
+  if (error && error->fault() != Fault::already_exists) error->rethrow();
   co_await reload();
 }
 

@@ -16,7 +16,7 @@ Task<> Uplink::run() {
     async::Descriptor server(co_await async::accept(listener_));
     catch_up();
     const auto error = co_await async::attempt(async::race(keep_obeying(server), keep_sending(server)));
-    if (error && error->fault() != Fault::disconnected) throw Error(*error);
+    if (error && error->fault() != Fault::disconnected) error->rethrow();
   }
 }
 

@@ -17,7 +17,7 @@ Task<Response> Client::send_in_pieces(Request request, Body body) {
     co_await wire_.finish_body();
   }());
   // A server that has hung up may have said why.
-  if (error && error->fault() != Fault::disconnected) throw Error(*error);
+  if (error && error->fault() != Fault::disconnected) error->rethrow();
   co_return co_await wire_.read_response();
 }
 

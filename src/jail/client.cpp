@@ -21,8 +21,11 @@ Task<Client::Answer> Client::call(std::optional<VmId> vm, Request request) {
   Answer answer{.descriptors = std::move(packet.descriptors)};
   if (!answer.reply.ParseFromString(packet.bytes))
     throw Error(Fault::internal, "the launcher's reply is malformed");
-  if (!answer.reply.error().empty()) throw Error(Fault::internal, "launcher: " + answer.reply.error());
-  co_return answer;
+  if (answer.reply.error().empty()) co_return answer;
+  // A shortage passes, and says nothing of the VM. Any other kind would blame the request of an API's client.
+  const auto fault = static_cast<Fault>(answer.reply.fault());
+  throw Error(fault == Fault::exhausted || fault == Fault::no_space ? fault : Fault::internal,
+              "launcher: " + answer.reply.error());
 }
 
 Task<Launched> Client::launch(VmId vm, launcher::Launch launch) {
@@ -83,6 +86,18 @@ Task<> Client::set_limits(VmId vm, launcher::Limits limits) {
   Request request;
   *request.mutable_set_limits() = std::move(limits);
   co_await call(vm, request);
+}
+
+Task<> Client::set_disk_writes(VmId vm, launcher::DiskWrites writes) {
+  Request request;
+  request.set_set_disk_writes(writes);
+  co_await call(vm, request);
+}
+
+Task<bool> Client::is_stopped(VmId vm) {
+  Request request;
+  request.mutable_inspect();
+  co_return (co_await call(vm, request)).reply.stopped();
 }
 
 Task<Fd> Client::open_network(VmId vm) {

@@ -37,6 +37,9 @@ class Client {
   Task<MemoryFiles> open_memory(VmId vm);
   Task<> leave_background(VmId vm);
   Task<> set_limits(VmId vm, launcher::Limits limits);
+  Task<> set_disk_writes(VmId vm, launcher::DiskWrites writes);
+  // By a signal, as the fence does it.
+  Task<bool> is_stopped(VmId vm);
   // Returns the doorbell.
   Task<Fd> open_network(VmId vm);
   Task<> kill_gateway(VmId vm, std::string name);

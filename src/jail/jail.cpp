@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <csignal>
+
 #include "base/embedded.h"
 #include "base/files.h"
 #include "jail/interception.h"
@@ -17,6 +19,18 @@ namespace {
 const fs::path& installed(const std::optional<fs::path>& program, const std::string& name) {
   if (!program) throw Error(Fault::unsupported, name + " is not installed");
   return *program;
+}
+
+// A write beyond the limit on file sizes raises SIGXFSZ, on which Firecracker exits. With the signal blocked,
+// the write only fails.
+[[noreturn]] void exec_vmm(const Arguments& argv) {
+  sigset_t blocked;
+  ::sigemptyset(&blocked);
+  ::sigaddset(&blocked, SIGXFSZ);
+  ::sigprocmask(SIG_SETMASK, &blocked, nullptr);
+  std::signal(SIGPIPE, SIG_DFL);
+  ::execv(argv.at(0).c_str(), c_array(argv).data());
+  throw os_error("run " + argv[0]);
 }
 
 }  // namespace
@@ -75,7 +89,7 @@ void Jails::run_qemu(const VmId& vm, const Arguments& arguments, const Fd& tap, 
   qemu_filter_.enforce();
   Arguments argv = {qemu};
   argv.insert(argv.end(), arguments.begin(), arguments.end());
-  exec_program(argv);
+  exec_vmm(argv);
 }
 
 // Firecracker's own jailer takes the last steps: the root, the devices and the uid.
@@ -100,7 +114,7 @@ void Jails::run_firecracker(const VmId& vm, const Arguments& arguments, uid_t ui
                     site_.mount_point,
                     "--"};
   argv.insert(argv.end(), arguments.begin(), arguments.end());
-  exec_program(argv);
+  exec_vmm(argv);
 }
 
 }  // namespace airlock::jail

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -61,6 +62,10 @@ std::vector<Fd> open_memory(const Inmate& inmate) {
                      Fd::open(proc / "mem", O_RDONLY));
 }
 
+bool is_stopped(const Inmate& inmate) {
+  return read_file(proc_of(inmate) / "status").find("\nState:\tT") != std::string::npos;
+}
+
 Limits limits_from(const launcher::Limits& asked) {
   return {.memory_bytes = asked.memory_mib() * kMiB, .millicores = asked.millicores(), .tasks = 256};
 }
@@ -111,6 +116,7 @@ class Launcher {
       packet.descriptors = perform(request, reply);
     } catch (const std::exception& error) {
       reply.set_error(valid_utf8(error.what()));
+      reply.set_fault(static_cast<std::uint32_t>(as_error(error).fault()));
     }
     packet.bytes = reply.SerializeAsString();
     return packet;
@@ -139,6 +145,8 @@ class Launcher {
       case Request::kOpenMemory: return if_still_its(inmate, open_memory(inmate));
       case Request::kLeaveBackground: cgroups_.set_priority(vm, Priority::normal); return {};
       case Request::kSetLimits: cgroups_.set_limits(vm, limits_from(request.set_limits())); return {};
+      case Request::kSetDiskWrites: set_disk_writes(inmate, request.set_disk_writes()); return {};
+      case Request::kInspect: reply.set_stopped(is_stopped(inmate)); return {};
       case Request::kOpenNetwork: return descriptors(gateways_.open(vm, inmate.pidfd));
       case Request::kKillGateway: gateways_.kill(vm, request.kill_gateway()); return {};
       case Request::kKill: kill(vm); return {};
@@ -181,6 +189,13 @@ class Launcher {
     auto reply = if_still_its(*inmate, descriptors(inmate->pidfd.duplicate(), reopen_output(*inmate)));
     inmates_.emplace(vm, *std::move(inmate));
     return reply;
+  }
+
+  void set_disk_writes(const Inmate& inmate, launcher::DiskWrites writes) {
+    if (writes == launcher::VMM_STOPPED) return signal_pidfd(inmate.pidfd, SIGSTOP);
+    if_still_its(inmate, {});
+    set_file_size_limit(inmate.pid, writes == launcher::WRITES_FAIL ? 0 : RLIM_INFINITY);
+    if (!fence_ || !fence_->has_passed()) signal_pidfd(inmate.pidfd, SIGCONT);
   }
 
   void end_strays() {

@@ -4,6 +4,7 @@
 #include <linux/capability.h>
 #include <pwd.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -45,6 +46,23 @@ bool is_confined(pid_t pid) {
       read_file_if_present(fs::path("/proc") / std::to_string(pid) / "status").value_or("");
   return status.find("\nUid:\t" + std::to_string(kFirstUid + static_cast<uid_t>(pid)) + "\t") !=
          std::string::npos;
+}
+
+void set_file_size_limit(pid_t pid, std::uint64_t bytes) {
+  // Root may lack CAP_SYS_RESOURCE, as in a pod. A caller with the process's own real ids does not need it.
+  const uid_t id = kFirstUid + static_cast<uid_t>(pid);
+  const Account own{::getuid(), ::getgid()};
+  const auto take_real_ids = [](Account account) {
+    return ::setresgid(account.gid, -1, -1) == 0 && ::setresuid(account.uid, -1, -1) == 0;
+  };
+  const Guard restore([&] {
+    if (!take_real_ids(own)) std::abort();
+  });
+  rlimit limit{};
+  if (!take_real_ids({id, id}) || ::prlimit(pid, RLIMIT_FSIZE, nullptr, &limit) < 0)
+    throw os_error("read the VMM's limit on file sizes");
+  limit.rlim_cur = std::min<rlim_t>(bytes, limit.rlim_max);
+  check(::prlimit(pid, RLIMIT_FSIZE, &limit, nullptr), "set the VMM's limit on file sizes");
 }
 
 void drop_groups() { check(::setgroups(0, nullptr), "drop groups"); }

@@ -23,6 +23,9 @@ bool is_confined(pid_t pid);
 
 // For good: no groups, no capabilities, and no way to gain any.
 void become(Account account);
+// Of a confined process. Its writes beyond that offset then fail. The caller must have one thread.
+void set_file_size_limit(pid_t pid, std::uint64_t bytes);
+
 void drop_groups();
 void forbid_new_privileges();
 

@@ -8,8 +8,9 @@
 
 namespace airlock::node {
 
-Capacity::Reservation::Reservation(Capacity& capacity, std::uint64_t mib) : capacity_(&capacity), mib_(mib) {
-  capacity.used_mib_ += mib;
+Capacity::Reservation::Reservation(Capacity& capacity, std::uint64_t mib)
+    : capacity_(&capacity), mib_(mib + capacity.overhead_mib_) {
+  capacity.used_mib_ += mib_;
 }
 
 void Capacity::Reservation::release() {
@@ -19,7 +20,7 @@ void Capacity::Reservation::release() {
 }
 
 std::optional<Capacity::Reservation> Capacity::try_reserve(std::uint64_t mib) {
-  if (line_.busy() || used_mib_ + mib > total_mib_) return std::nullopt;
+  if (line_.busy() || used_mib_ + mib + overhead_mib_ > total_mib_) return std::nullopt;
   return Reservation(*this, mib);
 }
 
@@ -29,7 +30,7 @@ Task<Capacity::Reservation> Capacity::wait_in_line(std::uint64_t mib) {
     wanted_mib_ = amount;
     changed_.notify_all();
   };
-  want(mib);
+  want(mib + overhead_mib_);
   const Guard leave([&] { want(0); });
   co_await changed_.until([this] { return closed_ || !short_of_room(); });
   if (closed_) throw Error(Fault::at_capacity, "the server is stopping");
@@ -42,10 +43,10 @@ void Capacity::close() {
 }
 
 void Capacity::require_possible(std::uint64_t mib) const {
-  if (mib > total_mib_) {
+  if (mib > guest_mib(1)) {
     throw Error(Fault::invalid_argument,
                 fmt::format("{} MiB of memory is more than the {} MiB that this host has for sandboxes", mib,
-                            total_mib_));
+                            guest_mib(1)));
   }
 }
 
@@ -64,11 +65,15 @@ Task<Capacity::Reservation> Capacity::reserve(std::uint64_t mib, Wait wait) {
       Fault::at_capacity,
       fmt::format(
           "the host is full: sandboxes hold {} of its {} MiB, and {} more did not come free in {:g} s",
-          used_mib_, total_mib_, mib, std::chrono::duration<double>(patience_).count()));
+          used_mib_, total_mib_, mib + overhead_mib_, std::chrono::duration<double>(patience_).count()));
 }
 
 std::uint64_t host_memory_mib() {
   return static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::getpagesize()) / kMiB;
+}
+
+std::uint64_t memory_for_vms_mib(std::uint64_t host_mib) {
+  return host_mib - std::min(512 + host_mib / 20, host_mib / 4);
 }
 
 }  // namespace airlock::node

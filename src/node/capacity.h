@@ -24,7 +24,9 @@ class Capacity {
     std::uint64_t mib_ = 0;
   };
 
-  Capacity(std::uint64_t total_mib, Duration patience) : total_mib_(total_mib), patience_(patience) {}
+  // Each VM counts for its guest's memory and `overhead_mib` more.
+  Capacity(std::uint64_t total_mib, Duration patience, std::uint64_t overhead_mib = 0)
+      : total_mib_(total_mib), overhead_mib_(overhead_mib), patience_(patience) {}
 
   // The second joins the line only now and then, and so holds nobody up for long.
   enum class Wait : bool { within_patience, as_long_as_it_takes };
@@ -40,7 +42,10 @@ class Capacity {
   // Nobody waits any more.
   void close();
 
-  [[nodiscard]] std::uint64_t total_mib() const { return total_mib_; }
+  // The memory that so many guests can have between them.
+  [[nodiscard]] std::uint64_t guest_mib(std::uint64_t vms) const {
+    return total_mib_ - std::min(total_mib_, vms * overhead_mib_);
+  }
   // The first in line lacks room.
   [[nodiscard]] bool short_of_room() const { return used_mib_ + wanted_mib_ > total_mib_; }
   // Notified when memory comes back, and when the line changes.
@@ -50,6 +55,7 @@ class Capacity {
   Task<Reservation> wait_in_line(std::uint64_t mib);
 
   std::uint64_t total_mib_;
+  std::uint64_t overhead_mib_;
   Duration patience_;
   std::uint64_t used_mib_ = 0;
   std::uint64_t wanted_mib_ = 0;
@@ -60,5 +66,7 @@ class Capacity {
 
 // The host's RAM.
 std::uint64_t host_memory_mib();
+// What is left of that for VMs, once the host's kernel, its caches and the server have their share.
+std::uint64_t memory_for_vms_mib(std::uint64_t host_mib);
 
 }  // namespace airlock::node

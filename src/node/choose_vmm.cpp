@@ -42,7 +42,8 @@ Task<std::optional<std::string>> firecracker_obstacle(jail::Client& launcher, co
     spdlog::info("trying a guest on KVM");
     const auto error = co_await async::attempt(
         boot_trial_guest({launcher, *driver, storage.vms(), storage.kernel()}, storage.boot_files(disk)));
-    if (error && error->fault() == Fault::no_space) throw Error(Fault::no_space, error->what());
+    // A shortage says nothing of KVM.
+    if (error && (error->fault() == Fault::no_space || error->fault() == Fault::exhausted)) error->rethrow();
     verdict = KvmVerdict{error ? std::string("a trial guest did not run on KVM: ") + error->what() : ""};
     replace_file(storage.kvm_verdict(), circumstances(*driver) + "\n" + verdict->obstacle);
   }

@@ -18,6 +18,7 @@ Task<> Console::drain() {
     if (size == 0) co_return;
     tail_.append(piece, 0, size);
     tail_ = tail_.substr(tail_.size() - std::min(tail_.size(), kTailBytes));
+    if (has_halted()) halted_.notify_all();
     co_await async::sleep(20ms);
   }
 }
@@ -30,6 +31,13 @@ std::string Console::last_words() const {
       return printable(trim(split_once(all.substr(at), '\n').first), kQuotedBytes);
   }
   return printable(all.substr(all.size() - std::min(all.size(), kQuotedBytes)));
+}
+
+bool Console::has_halted() const {
+  const std::string_view all = trim(tail_);
+  const std::string_view line = all.substr(all.rfind('\n') + 1);
+  return line.find("reboot: ") != std::string_view::npos &&
+         (line.ends_with("Power down") || line.find("System halted") != std::string_view::npos);
 }
 
 std::string Console::kernel_bug() const {

@@ -1,6 +1,7 @@
 #include "node/guest_link.h"
 
 #include "async/tcp.h"
+#include "base/guard.h"
 #include "base/link.h"
 #include "proto/guest.pb.h"
 
@@ -38,8 +39,9 @@ Task<> GuestLink::restock() {
 
 Task<Fd> GuestLink::take_socket() {
   while (spare_sockets_.empty()) {
-    if (cut_ || co_await async::attempt(restock()))
-      throw Error(Fault::disconnected, "the sandbox's VM cannot be reached");
+    const auto error = cut_ ? std::nullopt : co_await async::attempt(restock());
+    if (error && error->fault() == Fault::exhausted) error->rethrow();
+    if (error || cut_) throw Error(Fault::disconnected, "the sandbox's VM cannot be reached");
   }
   Fd socket = std::move(spare_sockets_.back());
   spare_sockets_.pop_back();
@@ -54,8 +56,18 @@ Task<std::unique_ptr<async::Stream>> GuestLink::open() {
                 fmt::format("the sandbox has {} calls open, which is the limit", kMaxConnections));
   }
   auto connection = std::make_unique<Connection>(co_await take_socket(), std::move(self));
+  Guard failed([this] { connect_failed_.notify_all(); });
   co_await connect_to_agent(*connection);
+  failed.dismiss();
   co_return connection;
+}
+
+Task<GuestLink::Probe> GuestLink::probe(Duration limit) {
+  async::Descriptor socket(co_await take_socket());
+  const auto error = co_await async::attempt(async::within(limit, "connecting", connect_to_agent(socket)));
+  if (!error) co_return Probe::accepted;
+  if (error->fault() == Fault::exhausted) error->rethrow();
+  co_return error->fault() == Fault::timed_out ? Probe::unanswered : Probe::refused;
 }
 
 Task<> GuestLink::open_ahead() {

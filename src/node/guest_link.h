@@ -22,6 +22,12 @@ class GuestLink : public std::enable_shared_from_this<GuestLink> {
   // Makes the connection that the next open() returns, which spares that the guest's side of a handshake.
   Task<> open_ahead();
 
+  enum class Probe : std::uint8_t { accepted, refused, unanswered };
+  // Whether the agent's port takes a connection within the limit.
+  Task<Probe> probe(Duration limit);
+  // Notified when open() has been refused, or has been given up on.
+  async::Condition& connect_failed() { return connect_failed_; }
+
   // Nothing else would end the connections to a VM that has died, and each keeps its namespace alive.
   void cut();
   // Ends those that are open, and allows new ones.
@@ -39,6 +45,7 @@ class GuestLink : public std::enable_shared_from_this<GuestLink> {
   std::set<async::Descriptor*> connections_;
   std::unique_ptr<async::Stream> ahead_;
   bool cut_ = false;
+  async::Condition connect_failed_;
 };
 
 }  // namespace airlock::node

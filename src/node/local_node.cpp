@@ -10,10 +10,30 @@ namespace airlock::node {
 namespace {
 
 // The owner's files matter more than a start command that no longer works on them.
-Task<> restart_services(Vm& vm, const SandboxSpec& spec) {
+Task<std::string> restart_services(Vm& vm, const SandboxSpec& spec) {
   const auto error =
       co_await async::attempt(async::within(5min, "its start", start_services(vm, spec.blueprint.profile)));
-  if (error) spdlog::warn("sandbox {} has booted, but is not ready: {}", spec.id.str(), error->what());
+  co_return error ? error->what() : "";
+}
+
+Capacity capacity_for(const NodeOptions& options, const vmm::Traits& vmm) {
+  constexpr std::uint64_t kGatewayMib = 16;
+  const std::uint64_t host_mib = host_memory_mib();
+  if (!options.overcommit)
+    return {memory_for_vms_mib(host_mib), options.capacity_wait, vmm.usual_overhead_mib + kGatewayMib};
+  return {static_cast<std::uint64_t>(static_cast<double>(host_mib) * *options.overcommit),
+          options.capacity_wait};
+}
+
+Error not_here(const SandboxId& id) {
+  return {Fault::sandbox_gone, "sandbox " + id.str() + " is not on this node"};
+}
+
+Error held_back(WriteHold hold, std::string_view consequence) {
+  const bool quota = hold == WriteHold::storage_quota;
+  return {quota ? Fault::over_quota : Fault::no_space,
+          fmt::format("{}, so {}", quota ? "the tenant is at its storage quota" : "the host's disk is full",
+                      consequence)};
 }
 
 }  // namespace
@@ -24,14 +44,18 @@ LocalNode::LocalNode(const Hypervisor& hypervisor, Storage& storage, const NodeO
       storage_(storage),
       guest_setup_(std::move(guest_setup)),
       egress_setup_(std::move(egress_setup)),
-      capacity_(static_cast<std::uint64_t>(static_cast<double>(host_memory_mib()) * options.overcommit),
-                options.capacity_wait),
+      capacity_(capacity_for(options, hypervisor.driver.traits())),
       cache_(hypervisor, storage, guest_setup_, egress_setup_),
       snapshots_(storage, hypervisor.platform),
       pools_(hypervisor, capacity_, guest_setup_, options.pool_size,
-             options.pool_memory_mib.value_or(capacity_.total_mib() / 4)),
+             options.pool_memory_mib.value_or(capacity_.guest_mib(0) / 4)),
       spare_jails_(hypervisor, options.spare_jails),
       starts_(size_t{2} * std::max(std::thread::hardware_concurrency(), 1U), 2s) {}
+
+Task<> LocalNode::start() {
+  co_await limiter_.check();
+  async::detach("limiting guests' writes", limiter_.run());
+}
 
 Task<> LocalNode::Hosted::destroy() const {
   co_await vm->kill();
@@ -47,6 +71,7 @@ Task<std::set<SandboxId>> LocalNode::adopt(std::vector<Claim> claims, std::set<S
     if (!co_await adopt_one(claim)) gone.insert(claim.sandbox);
     claimed.insert(hypervisor_.vms / claim.vm.str());
   }
+  storage_.reserve().allow_shrinking();
   co_await hypervisor_.launcher.end_strays();
   co_await async::offload([&] {
     for (const auto& entry : fs::directory_iterator(hypervisor_.vms)) {
@@ -58,14 +83,17 @@ Task<std::set<SandboxId>> LocalNode::adopt(std::vector<Claim> claims, std::set<S
 }
 
 Task<bool> LocalNode::adopt_one(const Claim& claim) {
-  const auto vm =
-      co_await Vm::adopt(hypervisor_, claim.vm, capacity_.overdraw(claim.blueprint.resources.memory_mib));
+  const std::uint32_t memory_mib = claim.blueprint.resources.memory_mib;
+  const auto vm = co_await Vm::adopt(hypervisor_, claim.vm, memory_mib, capacity_.overdraw(memory_mib));
+  vm->owner = {claim.blueprint.tenant, claim.sandbox};
   const auto egress = std::make_shared<Egress>(hypervisor_.launcher, *vm, egress_setup_, claim.egress);
   co_await egress->recall();
   tenancies_[claim.sandbox].vms.push_back({vm, egress, claim.blueprint});
   if (vm->ended()) co_return false;
-  if (const auto error = co_await async::attempt(egress->open()))
-    spdlog::error("sandbox {} has no network: {}", claim.sandbox.str(), error->what());
+  const auto error = co_await async::attempt(egress->open());
+  // The next server, with more room, can give it its network.
+  if (error && error->fault() == Fault::exhausted) error->rethrow();
+  if (error) spdlog::error("sandbox {} has no network: {}", claim.sandbox.str(), error->what());
   co_return true;
 }
 
@@ -111,7 +139,7 @@ Task<> LocalNode::with_builder(Blueprint blueprint, std::optional<fs::path> disk
       co_await work(*vm);
     }()));
     if (!error) co_return co_await vm->destroy();
-    if (!may_retry || !vm->crashed()) throw Error(*error);
+    if (!may_retry || !vm->crashed()) error->rethrow();
   }
 }
 
@@ -134,6 +162,8 @@ Task<> LocalNode::stop_starting() {
 Task<> LocalNode::hand_over() {
   co_await cache_.end_boots();
   for (const auto& [id, tenancy] : std::map(tenancies_)) co_await tenancy.vms.front().egress->write_down();
+  // Guests that keep running could fill the disk before the next server starts.
+  if (tenancies_.empty()) co_await async::offload([this] { storage_.reserve().close(); });
 }
 
 Task<Started> LocalNode::create(SandboxSpec spec, Epoch epoch) {
@@ -144,7 +174,8 @@ Task<Started> LocalNode::create(SandboxSpec spec, Epoch epoch) {
   if (!hosted) hosted = co_await (spec.origin ? start_saved(spec, *spec.origin) : start_fresh(spec));
   Tenancy& tenancy = tenancies_[spec.id];
   tenancy.epoch = epoch;
-  co_return Started{tenancy.vms.emplace_back(async::take_result(hosted)).vm->id(), source};
+  const Hosted& added = tenancy.vms.emplace_back(async::take_result(hosted));
+  co_return Started{added.vm->id(), source, added.warning};
 }
 
 Task<std::optional<LocalNode::Hosted>> LocalNode::claim_pooled(const SandboxSpec& spec) {
@@ -171,7 +202,7 @@ Task<LocalNode::Hosted> LocalNode::start_fresh(const SandboxSpec& spec) {
 Task<LocalNode::Hosted> LocalNode::start_saved(SandboxSpec& spec, SnapshotOrigin origin) {
   const Resources& resources = spec.blueprint.resources;
   const std::optional<Hosted> outgoing =
-      tenancies_.contains(spec.id) ? std::optional(find(spec.id)) : std::nullopt;
+      tenancies_.contains(spec.id) ? std::optional(tenancies_.at(spec.id).vms.back()) : std::nullopt;
   // The one that it replaces is about to give as much back.
   std::optional<Capacity::Reservation> reservation;
   reservation.emplace(outgoing ? capacity_.overdraw(resources.memory_mib)
@@ -224,6 +255,8 @@ Task<LocalNode::Hosted> LocalNode::start_with_retry(VmPlan plan, Hosted hosted, 
 }
 
 Task<LocalNode::Hosted> LocalNode::hand_to_owner(Hosted hosted, const SandboxSpec& spec, std::string names) {
+  hosted.vm->owner = {spec.blueprint.tenant, spec.id};
+  limiter_.note_start(spec.blueprint.tenant);
   // The network comes first, since a saved guest's processes may use it as soon as they thaw.
   co_await hosted.vm->or_destroy([&]() -> Task<> {
     hosted.egress = std::make_shared<Egress>(hypervisor_.launcher, *hosted.vm, egress_setup_, spec.egress);
@@ -231,32 +264,66 @@ Task<LocalNode::Hosted> LocalNode::hand_to_owner(Hosted hosted, const SandboxSpe
     co_await hosted.egress->open();
     step("network opened");
     co_await hosted.vm->initialize(identity_of(spec.blueprint.profile, spec.env, guest_setup_.environment()));
-    if (spec.origin && spec.origin->contents == Contents::disk) co_await restart_services(*hosted.vm, spec);
+    if (spec.origin && spec.origin->contents == Contents::disk)
+      hosted.warning = co_await restart_services(*hosted.vm, spec);
   }());
   co_return hosted;
 }
 
+WriteHold LocalNode::hold_of(const Vm& vm) const {
+  const auto& holds = limiter_.report().holds;
+  const auto found = vm.owner ? holds.find(vm.owner->sandbox) : holds.end();
+  return found == holds.end() ? WriteHold::none : found->second;
+}
+
+// A suspend may use the reserve, since it ends a VM. A snapshot or a fork only adds to what is stored.
+Task<std::unique_ptr<DiskReserve::Loan>> LocalNode::find_room(const Vm& vm, const CaptureSpec& spec) {
+  if (!spec.carry_on) {
+    const std::uint64_t disk =
+        co_await async::offload([&] { return allocated_bytes(vm.directory() / vmm::file::kDisk); });
+    co_return co_await storage_.reserve().borrow(disk + DiskReserve::bytes_to_save(vm.memory_mib()));
+  }
+  if (const WriteHold hold = hold_of(vm); hold != WriteHold::none)
+    throw held_back(hold, "no snapshot can be taken");
+  co_await async::offload([this] { require_disk_space(storage_.snapshots(), "a snapshot"); });
+  co_return nullptr;
+}
+
+Task<> LocalNode::quiesce(Vm& vm, const CaptureSpec& spec) {
+  const bool with_memory = spec.contents == Contents::disk_and_memory;
+  if (with_memory) co_await snapshots_.require_exact_holes();
+  // Or the processes that are held back would write on for as long as the sync takes.
+  if (hold_of(vm) != WriteHold::none) co_await vm.freeze();
+  const auto writable = co_await vm.write_gate().exempt_save();
+  const auto unsynced = co_await async::attempt(vm.sync());
+  if (unsynced && (spec.require_sync || !with_memory))
+    throw Error(Fault::at_capacity, std::string("the guest did not sync its disk: ") + unsynced->what());
+  co_await vm.stop();
+  if (with_memory) co_await vm.save();
+}
+
 Task<> LocalNode::capture(SandboxId id, CaptureSpec spec, Epoch epoch) {
-  const Hosted hosted = take_over(id, epoch);
+  const Hosted& first = take_over(id, epoch);
+  const Hosted* named = spec.vm ? find_vm(id, *spec.vm) : &first;
+  if (named == nullptr) throw not_here(id);
+  const Hosted hosted = *named;
   Vm& vm = *hosted.vm;
   const bool with_memory = spec.contents == Contents::disk_and_memory;
   const bool only_a_disk_is_left = vm.ended() && !with_memory;
-  if (!only_a_disk_is_left) {
-    co_await snapshots_.require_room(spec.contents);
-    const auto unsynced = co_await async::attempt(vm.sync());
-    if (unsynced && (spec.require_sync || !with_memory))
-      throw Error(Fault::at_capacity, std::string("the guest did not sync its disk: ") + unsynced->what());
-    co_await vm.stop();
-    if (with_memory) co_await vm.save();
-  }
+  const auto loan = co_await find_room(vm, spec);
+  if (!only_a_disk_is_left) co_await quiesce(vm, spec);
   const auto draft = snapshots_.draft(spec.id);
-  co_await async::offload([&] { draft.take_disk(vm.directory(), only_a_disk_is_left); });
+  const bool link = only_a_disk_is_left || (loan && loan->is_from_reserve());
+  co_await async::offload(
+      [&] { draft.take_disk(vm.directory(), link ? DiskTransfer::link : DiskTransfer::copy); });
   step("disk copied");
   const std::string names = hosted.egress->names();
   if (spec.carry_on) co_await async::attempt(vm.carry_on());
   if (with_memory)
     co_await async::offload([&] { draft.take_memory(vm.directory(), names, hosted.last_snapshot); });
-  if (with_memory && spec.durability == Durability::lasting) find(id).last_snapshot = spec.id;
+  if (with_memory && spec.durability == Durability::lasting) {
+    if (Hosted* still = find_vm(id, vm.id())) still->last_snapshot = spec.id;
+  }
   co_await snapshots_.seal(draft,
                            {.id = spec.id,
                             .tenant = hosted.blueprint.tenant,
@@ -289,8 +356,7 @@ Task<std::vector<EgressRecord>> LocalNode::conform(Holding holding, Epoch epoch)
 
 LocalNode::Hosted& LocalNode::find(const SandboxId& id) {
   const auto found = tenancies_.find(id);
-  if (found == tenancies_.end())
-    throw Error(Fault::sandbox_gone, "sandbox " + id.str() + " is not on this node");
+  if (found == tenancies_.end()) throw not_here(id);
   return found->second.vms.front();
 }
 
@@ -303,12 +369,15 @@ LocalNode::Hosted& LocalNode::take_over(const SandboxId& id, Epoch epoch) {
 }
 
 Task<> LocalNode::set_egress(SandboxId id, EgressSpec egress, Epoch epoch) {
-  const auto current = take_over(id, epoch).egress;
-  co_await current->replace(std::move(egress));
+  take_over(id, epoch);
+  // After a rollback that the node has not heard the end of, the second VM is the sandbox's.
+  for (const Hosted& hosted : std::vector(tenancies_.at(id).vms)) co_await hosted.egress->replace(egress);
 }
 
 Task<std::vector<EgressRecord>> LocalNode::egress_log(SandboxId id, std::int64_t after_sequence) {
-  co_return find(id).egress->log().after(after_sequence);
+  if (!tenancies_.contains(id)) throw not_here(id);
+  // A VM that replaces another carries its log on.
+  co_return tenancies_.at(id).vms.back().egress->log().after(after_sequence);
 }
 
 Task<std::vector<Decision>> LocalNode::decisions() {
@@ -321,18 +390,29 @@ Task<std::uint64_t> LocalNode::bytes_stored(Belongings belongings) {
   co_return co_await async::offload([&] { return storage_.bytes_of(belongings); });
 }
 
-Task<std::string> LocalNode::ending(SandboxId id, VmId vm) {
+LocalNode::Hosted* LocalNode::find_vm(const SandboxId& id, const VmId& vm) {
   if (const auto found = tenancies_.find(id); found != tenancies_.end()) {
-    for (const Hosted& hosted : found->second.vms) {
-      if (hosted.vm->id() == vm) co_return co_await hosted.vm->ending();
+    for (Hosted& hosted : found->second.vms) {
+      if (hosted.vm->id() == vm) return &hosted;
     }
   }
-  co_return "its VM is not on its node";
+  return nullptr;
 }
 
-Task<std::unique_ptr<async::Stream>> LocalNode::open(SandboxId id) {
-  const auto vm = find(id).vm;
-  co_return co_await async::within(30s, "reaching the sandbox's agent", vm->open());
+Task<std::string> LocalNode::ending(SandboxId id, VmId vm) {
+  const Hosted* hosted = find_vm(id, vm);
+  if (hosted == nullptr) co_return "its VM is not on its node";
+  co_return co_await hosted->vm->ending();
+}
+
+Task<std::unique_ptr<async::Stream>> LocalNode::open(SandboxId id, VmId vm) {
+  const Hosted* hosted = find_vm(id, vm);
+  if (hosted == nullptr) throw not_here(id);
+  const auto found = hosted->vm;
+  if (found->write_gate().has_stopped_vmm())
+    throw held_back(hold_of(*found),
+                    "the sandbox stands still until there is room; it can be suspended or deleted");
+  co_return co_await async::within(30s, "reaching the sandbox's agent", found->open());
 }
 
 }  // namespace airlock::node

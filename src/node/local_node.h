@@ -5,6 +5,7 @@
 #include "node/snapshot_store.h"
 #include "node/spare_jails.h"
 #include "node/start_queue.h"
+#include "node/write_limiter.h"
 
 namespace airlock::node {
 
@@ -13,8 +14,9 @@ struct NodeOptions {
   // The guest memory by which the pools together may grow beyond that. By default a quarter of all.
   std::optional<std::uint32_t> pool_memory_mib;
   std::optional<size_t> spare_jails;
-  // The guest memory that may be promised, as a multiple of the host's RAM.
-  double overcommit = 1;
+  // The guest memory that may be promised, as a multiple of the host's RAM. Without it, as much as leaves
+  // room for the VMMs, the gateways and the host.
+  std::optional<double> overcommit;
   // How long a create waits for room on a full host.
   Duration capacity_wait = 10s;
 };
@@ -24,6 +26,8 @@ class LocalNode final : public Host {
   LocalNode(const Hypervisor& hypervisor, Storage& storage, const NodeOptions& options,
             GuestSetup guest_setup, EgressSetup egress_setup);
 
+  // Sets the disk's reserve aside, and from then on limits guests' writes.
+  Task<> start();
   Task<std::set<SandboxId>> adopt(std::vector<Claim> claims, std::set<SnapshotId> snapshots) override;
   // Throws, with the cause, if no sandbox could be started however long it waited.
   Task<> require_ready();
@@ -43,14 +47,17 @@ class LocalNode final : public Host {
   // Without what they share with a template's cached snapshot.
   Task<std::uint64_t> bytes_stored(Belongings belongings);
   Task<std::string> ending(SandboxId id, VmId vm) override;
-  Task<std::unique_ptr<async::Stream>> open(SandboxId id) override;
+  Task<std::unique_ptr<async::Stream>> open(SandboxId id, VmId vm) override;
+  [[nodiscard]] StorageReport storage_report() const override { return limiter_.report(); }
+  void limit_storage(TenantBytes limits) override { limiter_.set_limits(std::move(limits)); }
 
   // Runs `work` in a builder VM with a gateway, whose own disk is a copy of this one, or else blank. The VM
   // is nobody's sandbox, and ends with the work, or when the server stops.
   Task<> with_builder(Blueprint blueprint, std::optional<fs::path> disk, EgressSpec egress,
                       std::function<Task<>(Vm&)> work);
   [[nodiscard]] const Hypervisor& hypervisor() const { return hypervisor_; }
-  [[nodiscard]] std::uint64_t total_mib() const { return capacity_.total_mib(); }
+  // For the guests of its sandboxes, and of one more.
+  [[nodiscard]] std::uint64_t total_mib() const { return capacity_.guest_mib(tenancies_.size() + 1); }
   [[nodiscard]] std::map<Blueprint, size_t> pooled() const { return pools_.ready(); }
   // For each sandbox that has a VM, that VM's memory.
   [[nodiscard]] std::vector<std::uint32_t> tenant_sizes() const;
@@ -69,6 +76,7 @@ class LocalNode final : public Host {
     std::shared_ptr<const fs::path> flat_memory;
     // Its latest, if that is still there, has much of what its next will.
     std::optional<SnapshotId> last_snapshot;
+    std::string warning;
 
     [[nodiscard]] Task<> destroy() const;
   };
@@ -86,11 +94,15 @@ class LocalNode final : public Host {
   Task<Hosted> start_with_retry(VmPlan plan, Hosted hosted, const SandboxSpec& spec, std::string names);
   Task<Hosted> hand_to_owner(Hosted hosted, const SandboxSpec& spec, std::string names = {});
   Task<bool> adopt_one(const Claim& claim);
+  Task<std::unique_ptr<DiskReserve::Loan>> find_room(const Vm& vm, const CaptureSpec& spec);
+  Task<> quiesce(Vm& vm, const CaptureSpec& spec);
+  [[nodiscard]] WriteHold hold_of(const Vm& vm) const;
   Hosted& find(const SandboxId& id);
+  Hosted* find_vm(const SandboxId& id, const VmId& vm);
   Hosted& take_over(const SandboxId& id, Epoch epoch);
 
   Hypervisor hypervisor_;
-  const Storage& storage_;
+  Storage& storage_;
   GuestSetup guest_setup_;
   EgressSetup egress_setup_;
   Capacity capacity_;
@@ -99,6 +111,7 @@ class LocalNode final : public Host {
   Pools pools_;
   SpareJails spare_jails_;
   StartQueue starts_;
+  WriteLimiter limiter_{hypervisor_, storage_.reserve()};
   std::set<std::shared_ptr<Vm>> builders_;
   std::map<SandboxId, Tenancy> tenancies_;
 };

@@ -61,6 +61,23 @@ struct Belongings {
   std::set<VmId> vms;
 };
 
+// Why a guest's writes to its disk are waiting. A cluster sends these as numbers.
+enum class WriteHold : std::uint8_t { none, disk_full, storage_quota };
+
+// Empty for none.
+inline std::string_view name_of(WriteHold hold) {
+  return hold == WriteHold::disk_full ? "disk_full" : hold == WriteHold::storage_quota ? "storage_quota" : "";
+}
+
+using TenantBytes = std::map<TenantId, std::uint64_t>;
+
+struct StorageReport {
+  // What the VMs of each tenant that has any take on disk.
+  TenantBytes vm_bytes;
+  // Only the sandboxes that are held back.
+  std::map<SandboxId, WriteHold> holds;
+};
+
 // Without its memory, a guest boots.
 enum class Contents : bool { disk, disk_and_memory };
 
@@ -69,6 +86,8 @@ struct SnapshotOrigin {
   Contents contents;
   // What an error calls it.
   std::string label;
+  // It is a suspended sandbox, and is discarded once the VM has started.
+  bool is_last_use = false;
 };
 
 struct SandboxSpec {
@@ -92,6 +111,8 @@ enum class Source : bool { restored, pool };
 struct Started {
   VmId vm;
   Source source;
+  // Why its services did not start, if it booted and they did not.
+  std::string warning;
 };
 
 // Whether a snapshot must survive a power cut.
@@ -106,6 +127,8 @@ struct CaptureSpec {
   // Fails if the guest does not sync in time. That is always so without the memory, which has what is
   // unsynced.
   bool require_sync = false;
+  // Which of the sandbox's VMs, for a caller that has not just had the node drop the others.
+  std::optional<VmId> vm;
 };
 
 // What a sandbox's record says that it has.
@@ -145,8 +168,8 @@ class Node {
   virtual Task<> set_egress(SandboxId id, EgressSpec egress, Epoch epoch) = 0;
   virtual Task<std::vector<EgressRecord>> egress_log(SandboxId id, std::int64_t after_sequence) = 0;
 
-  // A connection to the sandbox's agent, for one GuestCall. It is cut when the VM ends or is left paused.
-  virtual Task<std::unique_ptr<async::Stream>> open(SandboxId id) = 0;
+  // A connection to the agent of that VM, for one GuestCall. It is cut when the VM ends or is left paused.
+  virtual Task<std::unique_ptr<async::Stream>> open(SandboxId id, VmId vm) = 0;
 };
 
 // A node, from within its own process.
@@ -159,6 +182,10 @@ class Host : public Node {
   virtual Task<std::string> ending(SandboxId id, VmId vm) = 0;
   // Waits for the next ones, of all its gateways. For one caller.
   virtual Task<std::vector<Decision>> decisions() = 0;
+
+  [[nodiscard]] virtual StorageReport storage_report() const = 0;
+  // The most that each tenant's VMs here may take together. A tenant that is left out has no limit.
+  virtual void limit_storage(TenantBytes limits) = 0;
 };
 
 }  // namespace airlock::node

@@ -10,11 +10,18 @@ namespace json = boost::json;
 
 Platform Platform::from_json(const json::value& value) {
   const auto text = [&](const char* name) { return std::string(value.at(name).as_string()); };
-  return {text("vmm"), text("format"), text("kernel"), text("cpu"), text("cpu_features")};
+  const json::value* retries = value.as_object().if_contains("retries_writes");
+  return {text("vmm"), text("format"),       text("kernel"),
+          text("cpu"), text("cpu_features"), retries != nullptr && retries->as_bool()};
 }
 
 json::object Platform::to_json() const {
-  return {{"vmm", vmm}, {"format", format}, {"kernel", kernel}, {"cpu", cpu}, {"cpu_features", cpu_features}};
+  return {{"vmm", vmm},
+          {"format", format},
+          {"kernel", kernel},
+          {"cpu", cpu},
+          {"cpu_features", cpu_features},
+          {"retries_writes", retries_writes}};
 }
 
 std::optional<std::string> Platform::obstacle_on(const Platform& host) const {

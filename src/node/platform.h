@@ -13,6 +13,8 @@ struct Platform {
   std::string kernel;
   std::string cpu;
   std::string cpu_features;
+  // Its kernel queues a write that the host refuses. One that the first release booted reports an error.
+  bool retries_writes = false;
 
   static Platform from_json(const boost::json::value& value);
   [[nodiscard]] boost::json::object to_json() const;

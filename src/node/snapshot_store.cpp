@@ -19,6 +19,18 @@ Error damaged(const SnapshotOrigin& origin, std::string_view file, std::string_v
                                        disk_may_do ? "; `memory: false` boots it from its disk" : "")};
 }
 
+// Where there is no room to copy a suspended sandbox's disk, its guest boots on that disk. The mark comes
+// first, so that after a boot that failed, the disk is not taken for damaged and the memory is not put with
+// it.
+bool give_up_disk_if_short(const fs::path& directory) {
+  if (allocated_bytes(directory / stored::kDisk) + DiskReserve::kLowWaterMark <=
+      fs::space(directory).available)
+    return false;
+  require_disk_space(directory, "a sandbox");
+  replace_file(directory / stored::kBooted, "");
+  return true;
+}
+
 Task<> remove_quietly(fs::path path) {
   co_await async::offload([&] { fs::remove(path); });
 }
@@ -30,11 +42,11 @@ SnapshotStore::Draft::~Draft() {
   fs::remove_all(directory_, ignored);
 }
 
-void SnapshotStore::Draft::take_disk(const fs::path& vm_directory, bool vmm_has_ended) const {
+void SnapshotStore::Draft::take_disk(const fs::path& vm_directory, DiskTransfer how) const {
   fs::create_directory(directory_);
   link_or_copy(vm_directory / vmm::file::kTemplateDisk, directory_ / stored::kTemplate);
-  // A VMM must never be able to write to a snapshot.
-  if (vmm_has_ended) return link_or_copy(vm_directory / vmm::file::kDisk, directory_ / stored::kDisk);
+  if (how == DiskTransfer::link)
+    return link_or_copy(vm_directory / vmm::file::kDisk, directory_ / stored::kDisk);
   copy_sparse(vm_directory / vmm::file::kDisk, directory_ / stored::kDisk, 0444);
 }
 
@@ -46,9 +58,7 @@ void SnapshotStore::Draft::take_memory(const fs::path& vm_directory, std::string
   write_at(create_sparse(directory_ / stored::kNames, 0, 0444), names, 0);
 }
 
-Task<> SnapshotStore::require_room(Contents contents) {
-  co_await async::offload([&] { require_disk_space(storage_.snapshots(), "a snapshot"); });
-  if (contents == Contents::disk) co_return;
+Task<> SnapshotStore::require_exact_holes() {
   if (!exact_holes_)
     exact_holes_ = co_await async::offload([&] { return keeps_exact_holes(storage_.unpacked()); });
   if (exact_holes_ == true) co_return;
@@ -108,8 +118,12 @@ Manifest SnapshotStore::verify(const SnapshotOrigin& origin) {
   Manifest manifest =
       reading(kManifest, [](const fs::path& path) { return Manifest::parse(read_file(path)); });
   if (manifest.id != origin.id) throw damaged(origin, kManifest, "it is another snapshot's");
+  const bool booted = fs::exists(directory / stored::kBooted);
+  if (booted) manifest.files.erase(stored::kDisk);
   if (origin.contents == Contents::disk_and_memory) {
-    const auto obstacle = manifest.needs ? manifest.needs->obstacle_on(host_) : "none was saved";
+    const auto obstacle = booted           ? "its disk has been booted since"
+                          : manifest.needs ? manifest.needs->obstacle_on(host_)
+                                           : "none was saved";
     if (obstacle) {
       throw Error(
           Fault::conflict,
@@ -162,6 +176,8 @@ Task<std::shared_ptr<const OpenSnapshot>> SnapshotStore::open(SnapshotOrigin ori
     BootFiles boot = storage_.boot_files(manifest.template_disk);
     boot.template_disk = directory / stored::kTemplate;
     boot.disk = directory / stored::kDisk;
+    boot.in_place =
+        origin.is_last_use && co_await async::offload([&] { return give_up_disk_if_short(directory); });
     made.origin = std::move(boot);
   } else {
     made.platform = manifest.needs.value_or(host_);

@@ -20,6 +20,9 @@ struct OpenSnapshot {
   std::shared_ptr<const fs::path> flat;
 };
 
+// A link takes no room. It is only for a guest that will not run again while the snapshot exists.
+enum class DiskTransfer : bool { copy, link };
+
 class SnapshotStore {
  public:
   // A snapshot in the making. Its files go with it, unless it is sealed.
@@ -31,7 +34,7 @@ class SnapshotStore {
     ~Draft();
 
     // These block. Only the first needs the VM to stand still.
-    void take_disk(const fs::path& vm_directory, bool vmm_has_ended) const;
+    void take_disk(const fs::path& vm_directory, DiskTransfer how) const;
     void take_memory(const fs::path& vm_directory, std::string_view names,
                      const std::optional<SnapshotId>& similar = {}) const;
 
@@ -42,8 +45,8 @@ class SnapshotStore {
 
   SnapshotStore(const Storage& storage, Platform host) : storage_(storage), host_(std::move(host)) {}
 
-  // Throws, before anything is stopped, if it plainly could not be stored.
-  Task<> require_room(Contents contents);
+  // Throws if the filesystem cannot store a memory.
+  Task<> require_exact_holes();
   [[nodiscard]] Draft draft(const SnapshotId& id) const;
   // Fills in the manifest's files.
   Task<> seal(const Draft& draft, Manifest manifest, Durability durability);

@@ -7,6 +7,7 @@
 #include "async/condition.h"
 #include "base/id.h"
 #include "image/stock.h"
+#include "node/disk_reserve.h"
 #include "node/node.h"
 #include "node/vm_files.h"
 
@@ -39,6 +40,8 @@ class Storage {
   [[nodiscard]] fs::path drafts() const { return root_ / "drafts"; }
   [[nodiscard]] fs::path kvm_verdict() const { return kvm_verdict_below(root_); }
 
+  DiskReserve& reserve() { return reserve_; }
+
   [[nodiscard]] BootFiles boot_files(const Digest& disk) const;
   [[nodiscard]] const image::Stock& stock() const { return stock_; }
   [[nodiscard]] const Digest& kernel() const { return stock_.kernel.digest; }
@@ -60,6 +63,7 @@ class Storage {
  private:
   fs::path root_;
   image::Stock stock_;
+  DiskReserve reserve_{root_ / "reserve"};
   std::string guest_fingerprint_;
   std::map<fs::path, size_t> pins_;
   std::weak_ptr<std::set<fs::path>> watched_pins_;

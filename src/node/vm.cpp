@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/step.h"
+#include "node/agent_monitor.h"
 #include "vmm/host.h"
 
 namespace airlock::node {
@@ -23,6 +24,10 @@ vmm::Start start_of(const VmPlan& plan) {
   return std::holds_alternative<BootFiles>(plan.origin) ? vmm::Start::boot : vmm::Start::restore;
 }
 
+bool is_shortage(const Error& error) {
+  return error.fault() == Fault::no_space || error.fault() == Fault::exhausted;
+}
+
 launcher::Limits limits_for(const Resources& guest, const vmm::Traits& traits) {
   launcher::Limits limits;
   limits.set_memory_mib(guest.memory_mib + traits.overhead_mib);
@@ -38,8 +43,8 @@ Hypervisor::Hypervisor(jail::Client& its_launcher, const vmm::Driver& its_driver
     : launcher(its_launcher),
       driver(its_driver),
       vms(std::move(its_vms)),
-      platform{driver.traits().name, driver.traits().format, kernel.str(), vmm::cpu_model(),
-               vmm::cpu_features()},
+      platform{driver.traits().name, driver.traits().format, kernel.str(),
+               vmm::cpu_model(),     vmm::cpu_features(),    true},
       disk_rate(its_disk_rate) {}
 
 Vm::Vm(Private /*only_start*/, Hypervisor hypervisor, VmId id)
@@ -66,10 +71,11 @@ Task<std::shared_ptr<Vm>> Vm::start(Hypervisor hypervisor, VmPlan plan, std::sha
   const auto vm =
       blank ? std::move(blank) : std::make_shared<Vm>(Private{}, std::move(hypervisor), VmId::random());
   vm->reservation_.emplace(std::move(plan.reservation));
+  vm->memory_mib_ = plan.resources.memory_mib;
   if (plan.platform) vm->platform_ = *plan.platform;
   if (const auto error = co_await async::attempt(vm->furnish(plan))) {
     co_await vm->destroy();
-    throw Error(error->fault() == Fault::no_space ? Fault::no_space : Fault::internal, error->what());
+    throw Error(is_shortage(*error) ? error->fault() : Fault::internal, error->what());
   }
   const auto make_durable = [&] {
     if (plan.durable) make_disk_durable(vm->directory());
@@ -78,8 +84,10 @@ Task<std::shared_ptr<Vm>> Vm::start(Hypervisor hypervisor, VmPlan plan, std::sha
   co_return vm;
 }
 
-Task<std::shared_ptr<Vm>> Vm::adopt(Hypervisor hypervisor, VmId id, Capacity::Reservation reservation) {
+Task<std::shared_ptr<Vm>> Vm::adopt(Hypervisor hypervisor, VmId id, std::uint32_t memory_mib,
+                                    Capacity::Reservation reservation) {
   const auto vm = std::make_shared<Vm>(Private{}, std::move(hypervisor), id);
+  vm->memory_mib_ = memory_mib;
   vm->reservation_.emplace(std::move(reservation));
   const auto error = co_await async::attempt([&]() -> Task<> {
     const std::string text =
@@ -88,10 +96,12 @@ Task<std::shared_ptr<Vm>> Vm::adopt(Hypervisor hypervisor, VmId id, Capacity::Re
     auto launched = co_await vm->hypervisor_.launcher.adopt(id);
     if (!launched) throw Error(Fault::not_found, "it has gone");
     vm->launched_ = true;
+    vm->write_gate_.forget_state();
+    vm->hypervisor_.running->insert(vm.get());
     async::detach("supervising a VM", vm->supervise(*std::move(launched), vm));
   }());
   // A shortage on the host says nothing of the VM, which must not be ended for it.
-  if (error && error->fault() == Fault::exhausted) throw Error(*error);
+  if (error && is_shortage(*error)) error->rethrow();
   if (error) vm->finish(std::string("the VMM could not be adopted: ") + error->what());
   co_return vm;
 }
@@ -125,11 +135,13 @@ Task<> Vm::bring_up(const VmPlan& plan) {
     co_await machine.limit_disk(hypervisor_.disk_rate);
   });
   motion_ = Motion::running;
+  if (!ended()) hypervisor_.running->insert(this);
   if (start_of(plan) == vmm::Start::boot)
     co_await async::within(plan.boot_limit, "the guest's boot", await_agent());
 }
 
 Task<> Vm::command(Duration limit, std::string what, std::function<Task<>(vmm::Machine&)> order) {
+  const auto running = co_await write_gate_.exempt_call();
   // After a failure there may be an answer on its way, so the next command gets a new connection.
   std::unique_ptr<vmm::Machine> machine = std::move(machine_);
   if (!machine) {
@@ -167,6 +179,7 @@ Task<GuestCall> Vm::call(guest::Request request) {
 }
 
 Task<> Vm::ask(guest::Request request) {
+  const auto running = co_await write_gate_.exempt_call();
   auto stream = co_await open();
   // Read last, so that the guest's clock lags by as little as it can.
   const auto nanos = std::chrono::nanoseconds(now().time_since_epoch()).count();
@@ -200,7 +213,6 @@ Task<> Vm::sync() {
 
 Task<> Vm::stop() {
   if (motion_ == Motion::stopped) co_return;
-  co_await resume();
   co_await freeze();
   co_await pause();
   step("guest paused");
@@ -215,6 +227,7 @@ Task<> Vm::park(Processes processes) {
 }
 
 Task<> Vm::freeze() {
+  co_await resume();
   motion_ = Motion::unsettled;
   guest::Request request;
   request.mutable_freeze();
@@ -240,6 +253,7 @@ Task<> Vm::carry_on() {
 }
 
 Task<> Vm::save() {
+  const auto writable = co_await write_gate_.exempt_save();
   co_await command(kSaveLimit, "saving the guest", &vmm::Machine::save);
   step("guest saved");
 }
@@ -271,7 +285,7 @@ Task<> Vm::or_destroy(Task<> step) {
   if (!error) co_return;
   co_await destroy();
   // These are not the VM's doing.
-  if (error->fault() == Fault::no_space || error->fault() == Fault::invalid_argument) throw Error(*error);
+  if (is_shortage(*error) || error->fault() == Fault::invalid_argument) error->rethrow();
   throw Error(Fault::internal, fmt::format("{} ({})", error->what(), co_await ending()));
 }
 
@@ -284,17 +298,29 @@ Task<std::string> Vm::ending() {
 Task<> Vm::supervise(jail::Launched launched, [[maybe_unused]] std::shared_ptr<Vm> self) {
   async::Descriptor process(std::move(launched.pidfd));
   Console console(std::move(launched.output));
-  co_await async::attempt(async::both(process.readable(), console.drain()));
+  std::string reason;
+  co_await async::attempt(
+      async::race(async::both(process.readable(), console.drain()), end_without_agent(console, reason)));
   std::optional<std::string> how;
   co_await async::attempt(async::keep_result(hypervisor_.launcher.release(id_), how));
   if (const std::string bug = console.kernel_bug(); !bug.empty())
     spdlog::warn("a guest's kernel reported: {}", bug);
   const std::string words = console.last_words();
   crashed_ = !console.kernel_bug().empty() || words.starts_with("Kernel panic");
-  finish("the VMM " + how.value_or("ended") + (words.empty() ? "" : "; its last output: " + words));
+  if (reason.empty()) reason = "the VMM " + how.value_or("ended");
+  finish(reason + (words.empty() ? "" : "; its last output: " + words));
+}
+
+Task<> Vm::end_without_agent(Console& console, std::string& reason) {
+  reason = co_await await_agent_loss(*link_, console, [this]() -> Task<bool> {
+    co_return owner&& motion_ != Motion::stopped && !co_await hypervisor_.launcher.is_stopped(id_);
+  });
+  co_await async::attempt(hypervisor_.launcher.kill(id_));
+  co_await async::forever();
 }
 
 void Vm::finish(std::string ending) {
+  hypervisor_.running->erase(this);
   reservation_.reset();
   ending_ = std::move(ending);
   has_ended_.notify_all();

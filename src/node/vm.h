@@ -9,9 +9,12 @@
 #include "node/guest_link.h"
 #include "node/platform.h"
 #include "node/vm_files.h"
+#include "node/write_gate.h"
 #include "vmm/vmm.h"
 
 namespace airlock::node {
+
+class Vm;
 
 // What all the VMs of a host have in common.
 struct Hypervisor {
@@ -23,6 +26,8 @@ struct Hypervisor {
   fs::path vms;
   Platform platform;
   vmm::DiskRate disk_rate;
+  // Those whose guest has started, until they end.
+  std::shared_ptr<std::set<Vm*>> running = std::make_shared<std::set<Vm*>>();
 };
 
 struct VmPlan {
@@ -47,7 +52,8 @@ class Vm : public std::enable_shared_from_this<Vm> {
   // A jail and a VMM with no guest, which start() can use in place of new ones.
   static Task<std::shared_ptr<Vm>> start_blank(Hypervisor hypervisor);
   // One that an earlier server started. It may have ended.
-  static Task<std::shared_ptr<Vm>> adopt(Hypervisor hypervisor, VmId id, Capacity::Reservation reservation);
+  static Task<std::shared_ptr<Vm>> adopt(Hypervisor hypervisor, VmId id, std::uint32_t memory_mib,
+                                         Capacity::Reservation reservation);
 
   Vm(Private /*only_start*/, Hypervisor hypervisor, VmId id);
 
@@ -62,6 +68,7 @@ class Vm : public std::enable_shared_from_this<Vm> {
   Task<> sync();
   // Freezes the guest's processes, if its agent answers, and pauses it.
   Task<> stop();
+  Task<> freeze();
   Task<> pause();
   // As either, for a guest whose next call is initialize(). It is left listening for that.
   enum class Processes : bool { idle, to_freeze };
@@ -84,6 +91,15 @@ class Vm : public std::enable_shared_from_this<Vm> {
   // Once it has ended: its kernel had panicked, or reported a bug of its own.
   [[nodiscard]] bool crashed() const { return crashed_; }
   Task<std::string> ending();
+  [[nodiscard]] std::uint32_t memory_mib() const { return memory_mib_; }
+  WriteGate& write_gate() { return write_gate_; }
+
+  struct Owner {
+    TenantId tenant;
+    SandboxId sandbox;
+  };
+  // Unset unless it is a sandbox's.
+  std::optional<Owner> owner;
 
  private:
   // Of the guest. It is unsettled between the other two, and when it is adopted.
@@ -96,9 +112,9 @@ class Vm : public std::enable_shared_from_this<Vm> {
   Task<> await_agent();
   Task<> command(Duration limit, std::string what, std::function<Task<>(vmm::Machine&)> order);
   Task<> resume();
-  Task<> freeze();
   Task<> ask(guest::Request request);
   Task<> supervise(jail::Launched launched, std::shared_ptr<Vm> self);
+  Task<> end_without_agent(Console& console, std::string& reason);
   void finish(std::string ending);
 
   Hypervisor hypervisor_;
@@ -106,7 +122,9 @@ class Vm : public std::enable_shared_from_this<Vm> {
   std::optional<Capacity::Reservation> reservation_;
   Platform platform_;
   std::shared_ptr<GuestLink> link_;
+  WriteGate write_gate_{hypervisor_.launcher, id_};
   std::unique_ptr<vmm::Machine> machine_;
+  std::uint32_t memory_mib_ = 0;
   Motion motion_ = Motion::unsettled;
   std::optional<std::string> ending_;
   bool launched_ = false;

@@ -1,5 +1,7 @@
 #include "node/vm_files.h"
 
+#include <sys/stat.h>
+
 #include "base/files.h"
 #include "base/guard.h"
 #include "image/blank_disk.h"
@@ -15,8 +17,8 @@ namespace file = vmm::file;
 constexpr mode_t kWritable = 0666;
 constexpr mode_t kReadable = 0444;
 
-// Below this a guest's writes would soon fail, and so would the database's.
-constexpr std::uint64_t kDiskReserve = 128 * kMiB;
+// With less, whatever is begun would soon fail.
+constexpr std::uint64_t kLeastFree = 128 * kMiB;
 
 void lay_out(const fs::path& directory, const BootFiles& boot, const Resources& resources) {
   link_or_copy(boot.kernel, directory / file::kKernel);
@@ -26,7 +28,10 @@ void lay_out(const fs::path& directory, const BootFiles& boot, const Resources& 
   create_sparse(directory / file::kMemory, resources.memory_mib * kMiB, kReadable);
   link_or_copy(directory / file::kMemory, directory / stored::kBase);
   create_sparse(directory / stored::kPages, 0, kReadable);
-  if (boot.disk) {
+  if (boot.disk && boot.in_place) {
+    fs::create_hard_link(*boot.disk, directory / file::kDisk);
+    fs::permissions(*boot.disk, fs::perms{kWritable});
+  } else if (boot.disk) {
     copy_sparse(*boot.disk, directory / file::kDisk, kWritable);
   } else {
     create_sparse(directory / file::kDisk, resources.disk_mib * kMiB, kWritable);
@@ -51,11 +56,16 @@ void lay_out(const fs::path& directory, const SnapshotFiles& snapshot, const Res
 
 }  // namespace
 
+std::uint64_t allocated_bytes(const fs::path& file) {
+  struct stat status{};
+  return ::stat(file.c_str(), &status) == 0 ? static_cast<std::uint64_t>(status.st_blocks) * 512 : 0;
+}
+
 void require_disk_space(const fs::path& directory, std::string_view for_what) {
   const std::uint64_t available = fs::space(directory).available;
-  if (available >= kDiskReserve) return;
+  if (available >= kLeastFree) return;
   throw Error(Fault::no_space, fmt::format("the host's disk is full: {} MiB is free, and {} needs {}",
-                                           available / kMiB, for_what, kDiskReserve / kMiB));
+                                           available / kMiB, for_what, kLeastFree / kMiB));
 }
 
 void make_disk_durable(const fs::path& vm_directory) {

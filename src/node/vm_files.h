@@ -25,6 +25,8 @@ inline constexpr const char* kPages = "pages";
 inline constexpr const char* kNames = "names";
 // Only a sandbox's has this.
 inline constexpr const char* kManifest = "manifest.json";
+// If it is there, a guest has been booted on `disk` itself.
+inline constexpr const char* kBooted = "booted";
 }  // namespace stored
 
 struct BootFiles {
@@ -34,6 +36,8 @@ struct BootFiles {
   // Copied, in place of a blank one.
   std::optional<fs::path> disk;
   image::Purpose purpose = image::Purpose::sandbox;
+  // The guest writes to `disk` itself, and not to a copy.
+  bool in_place = false;
 };
 
 struct SnapshotFiles {
@@ -46,6 +50,8 @@ struct SnapshotFiles {
 
 using Origin = std::variant<BootFiles, SnapshotFiles>;
 
+// What it takes on the disk. Zero if it is not there.
+std::uint64_t allocated_bytes(const fs::path& file);
 void require_disk_space(const fs::path& directory, std::string_view for_what);
 
 // With the two folders that a jail sees, both empty.

@@ -70,10 +70,11 @@ std::vector<Statement> statements_to_append(const std::vector<AuditSubject>& sub
   for (const AuditRecord& each : records) {
     added[each.tenant] += stored_size(each);
     statements.push_back(
-        {R"(INSERT INTO records (time, tenant, tenant_name, key, key_name, request, sandbox, action, error, details)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?))",
+        {R"(INSERT INTO records (time, tenant, tenant_name, key, key_name, request, sandbox, action, error, details, operation)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING)",
          {stored(each.time), each.tenant.str(), each.tenant_name, stored(each.key), each.key_name,
-          each.request, stored(each.sandbox), each.action, each.error, each.details}});
+          each.request, stored(each.sandbox), each.action, each.error, each.details,
+          stored(each.operation)}});
   }
   for (const auto& [tenant, bytes] : added)
     statements.push_back({adding_usage_if("TRUE"), {tenant.str(), bytes}});
@@ -122,6 +123,14 @@ Task<std::int64_t> AuditFile::number(std::string query, std::vector<Value> value
   co_await connections_.run(
       [&](Sql& sql) { sql.query(query, values, [&](const Row& row) { found = row.integer("sequence"); }); });
   co_return found;
+}
+
+Task<std::set<OperationId>> AuditFile::recorded(std::set<OperationId> operations) {
+  co_return co_await connections_.run([&](Sql& sql) {
+    return ids_from<OperationId>(
+        sql, "SELECT operation AS id FROM records WHERE operation IS NOT NULL AND " + sql.among("operation"),
+        {stored_list(operations)});
+  });
 }
 
 Task<std::int64_t> AuditFile::last_sequence() {

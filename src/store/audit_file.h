@@ -26,6 +26,8 @@ struct AuditRecord {
   // These two are filled in when it is read. The sandbox's metadata is a JSON object, or empty.
   std::int64_t sequence = 0;
   std::string metadata;
+  // That of a lifecycle event. The log takes one record of each.
+  std::optional<OperationId> operation;
 };
 
 inline constexpr unsigned kUsualAuditDays = 90;
@@ -66,6 +68,8 @@ class AuditFile {
   // Other replicas write to it too.
   [[nodiscard]] bool is_shared() const { return connections_.engine() == Engine::postgres; }
   Task<std::int64_t> last_sequence();
+  // Those of them that have a record.
+  Task<std::set<OperationId>> recorded(std::set<OperationId> operations);
   // What each tenant's records take.
   Task<std::map<TenantId, std::int64_t>> bytes_by_tenant();
 

@@ -6,11 +6,29 @@
 
 namespace airlock::store {
 
+namespace {
+
+std::function<bool()> make_room;
+
+}  // namespace
+
+void when_disk_is_full(std::function<bool()> release_space) { make_room = std::move(release_space); }
+
 Connections::Connections(std::string location, size_t count, const std::function<void(Sql&)>& prepare)
     : location_(std::move(location)),
       engine_(is_postgres_url(location_) ? Engine::postgres : Engine::sqlite),
       threads_(engine_ == Engine::postgres ? count : 1) {
-  if (prepare) use_one(prepare);
+  if (prepare) use_with_room(prepare);
+}
+
+void Connections::use_with_room(const std::function<void(Sql&)>& work) {
+  for (;;) {
+    try {
+      return use_one(work);
+    } catch (const Error& error) {
+      if (error.fault() != Fault::no_space || engine_ != Engine::sqlite || !make_room || !make_room()) throw;
+    }
+  }
 }
 
 void Connections::use_one(const std::function<void(Sql&)>& work) {
@@ -42,7 +60,7 @@ Task<> Connections::run_erased(std::function<void(Sql&)> work) {
   const auto give_up_at = std::chrono::steady_clock::now() + 5s;
   for (;; co_await async::sleep(200ms)) {
     try {
-      co_return co_await threads_.run([&] { use_one(work); });
+      co_return co_await threads_.run([&] { use_with_room(work); });
     } catch (const Error& error) {
       if (error.fault() != Fault::unavailable || std::chrono::steady_clock::now() > give_up_at) throw;
     }
@@ -55,7 +73,7 @@ Task<int> Connections::change(std::string sql, std::vector<Value> values) {
 
 Task<> until_answered(std::function<Task<>()> change) {
   while (const auto error = co_await async::attempt(change())) {
-    if (error->fault() != Fault::unavailable) throw Error(*error);
+    if (error->fault() != Fault::unavailable) error->rethrow();
   }
 }
 

@@ -41,6 +41,7 @@ class Connections {
 
  private:
   Task<> run_erased(std::function<void(Sql&)> work);
+  void use_with_room(const std::function<void(Sql&)>& work);
   void use_one(const std::function<void(Sql&)>& work);
 
   std::string location_;
@@ -49,6 +50,10 @@ class Connections {
   std::vector<std::unique_ptr<Sql>> idle_;
   async::Workers threads_;
 };
+
+// Work on an SQLite file that finds its disk full calls this, on any thread, and is tried again for as long
+// as it returns true. Set it before any database is opened.
+void when_disk_is_full(std::function<bool()> release_space);
 
 // For a change whose outcome has to be known: repeats it for as long as the database is unavailable.
 Task<> until_answered(std::function<Task<>()> change);

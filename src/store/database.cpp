@@ -149,8 +149,8 @@ Task<std::vector<Operation>> Database::latest_operations(TenantId tenant, Sandbo
       "SELECT * FROM operations WHERE tenant = ? AND sandbox = ? AND ended_at IS NOT NULL ORDER BY epoch "
       "DESC LIMIT ?",
       {tenant.str(), sandbox.str(), limit}, [](const Row& row) {
-        return Operation{OperationId::from(row.text("id")), row.text("kind"), time_in(row, "started_at"),
-                         time_in(row, "ended_at"), row.text("error")};
+        return Operation{OperationId::from(row.text("id")), row.text("kind"),  time_in(row, "started_at"),
+                         time_in(row, "ended_at"),          row.text("error"), row.text("cause")};
       });
   std::ranges::reverse(found);
   co_return found;
@@ -169,6 +169,45 @@ Task<std::vector<Sandbox>> Database::sandboxes_with_vm_on(NodeId node) {
 
 Task<> Database::erase_sandbox(SandboxId id) {
   co_await change("DELETE FROM sandboxes WHERE id = ? AND keeper = ?", {id.str(), keeper_});
+}
+
+Task<bool> Database::delete_failed_sandbox(TenantId tenant, SandboxId id, Operation operation) {
+  const std::array<Statement, 2> statements{
+      {{R"(INSERT INTO operations (tenant, id, sandbox, epoch, kind, started_at, ended_at, error, event)
+           SELECT tenant, ?1, id, epoch + 1, ?2, ?3, ?3, '', ?4 FROM sandboxes
+           WHERE id = ?5 AND tenant = ?6 AND state = 'failed' ON CONFLICT DO NOTHING)",
+        {operation.id.str(), operation.kind, stored(operation.started_at), operation.event, id.str(),
+         tenant.str()}},
+       {"UPDATE sandboxes SET state = 'deleted', epoch = epoch + 1, updated_at = ? WHERE id = ? AND tenant = "
+        "? AND state = 'failed'",
+        {stored(now()), id.str(), tenant.str()}}}};
+  co_return co_await connections_.run(
+      [&](Sql& sql) { return sql.together(statements, Flush::now).at(1) > 0; });
+}
+
+Task<std::vector<PendingEvent>> Database::pending_events(Time before, std::int64_t limit) {
+  return connections_.select(
+      R"(SELECT operations.*, created_by, coalesce(ended_at, operations.started_at) AS time
+         FROM operations JOIN sandboxes ON sandboxes.id = sandbox
+         WHERE event IS NOT NULL AND coalesce(ended_at, operations.started_at) <= ?
+         ORDER BY operations.started_at LIMIT ?)",
+      {stored(before), limit}, [](const Row& row) {
+        return PendingEvent{TenantId::from(row.text("tenant")),
+                            SandboxId::from(row.text("sandbox")),
+                            OperationId::from(row.text("id")),
+                            row.text("kind"),
+                            KeyId::parse(row.text("created_by")),
+                            row.text("event"),
+                            time_in(row, "time")};
+      });
+}
+
+Task<> Database::clear_events(std::set<OperationId> operations) {
+  co_await connections_.run([&](Sql& sql) {
+    const std::array statements = {
+        Statement{"UPDATE operations SET event = NULL WHERE " + sql.among("id"), {stored_list(operations)}}};
+    sql.together(statements, Flush::later);
+  });
 }
 
 Task<> Database::erase_sandboxes_ended_before(Time time) {

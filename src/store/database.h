@@ -106,6 +106,11 @@ class Database {
   // sandbox is as it was to be. In a cluster, those replicas' sandboxes fall due.
   Task<> close_interrupted();
   Task<> erase_sandbox(SandboxId id);
+  // False unless it had failed.
+  Task<bool> delete_failed_sandbox(TenantId tenant, SandboxId id, Operation operation);
+  // Oldest first. They stay until they are cleared.
+  Task<std::vector<PendingEvent>> pending_events(Time before, std::int64_t limit);
+  Task<> clear_events(std::set<OperationId> operations);
   Task<> erase_sandboxes_ended_before(Time time);
 
   // Empty if no replica keeps it, and unset if there is nothing to keep.

@@ -7,7 +7,7 @@ Task<int> GroupCommit::commit(std::vector<Statement> statements, Flush flush) {
   if (!std::exchange(writing_, true)) async::detach("writing records", keep_writing());
   co_await change->done.until([&] { return change->outcome.has_value(); });
   const auto outcome = async::take_result(change->outcome);
-  if (const auto* error = std::get_if<Error>(&outcome)) throw Error(*error);
+  if (const auto* error = std::get_if<Error>(&outcome)) error->rethrow();
   co_return std::get<int>(outcome);
 }
 

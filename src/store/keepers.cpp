@@ -29,7 +29,8 @@ Task<> Database::close_interrupted() {
                                   : "UPDATE sandboxes SET keeper = '', due_at = 0 WHERE " + left);
       sql.execute(fmt::format(
           R"(UPDATE errands SET error_code = 'service_unavailable', error = 'the server stopped before it was done'
-             WHERE ended_at IS NULL AND {} AND goal IS DISTINCT FROM (SELECT state FROM sandboxes WHERE id = sandbox))",
+             WHERE ended_at IS NULL AND {} AND goal IS DISTINCT FROM
+               (SELECT state FROM sandboxes WHERE id = sandbox AND owed_seconds = 0))",
           kUnkept));
       sql.execute(fmt::format("UPDATE errands SET ended_at = ? WHERE ended_at IS NULL AND {}", kUnkept),
                   {stored(now())});

@@ -156,7 +156,7 @@ struct Sandbox {
   Time started_at;
   Time expires_at;
   State state = State::creating;
-  // Why it failed.
+  // Why it failed, or why it was suspended unasked.
   std::string failure;
   // That of its latest operation.
   std::int64_t epoch = 0;
@@ -186,6 +186,8 @@ struct Sandbox {
   std::optional<SnapshotId> fallback;
   // Its node may hold a VM of this size that `vm` does not name.
   std::int64_t starting_mib = 0;
+  // It is suspended because its VM ended by itself.
+  bool crashed = false;
 
   [[nodiscard]] bool ended() const { return state >= State::deleting; }
 };
@@ -254,6 +256,21 @@ struct Operation {
   std::optional<Time> ended_at;
   // Empty if it succeeded.
   std::string error;
+  // What had gone wrong with the sandbox, if that is why it was done.
+  std::string cause;
+  // The details of the lifecycle event that reports its change, as JSON. Empty if there is none.
+  std::string event;
+};
+
+// A lifecycle event that has been committed, and may not be in the audit log yet.
+struct PendingEvent {
+  TenantId tenant;
+  SandboxId sandbox;
+  OperationId operation;
+  std::string kind;
+  std::optional<KeyId> sandbox_creator;
+  std::string details;
+  Time time;
 };
 
 // An operation that a client has asked for, and may come back to hear the end of.

@@ -80,7 +80,8 @@ Sandbox sandbox_from(const Row& row, const EnvCodec& env_codec) {
           .updated_at = time_in(row, "updated_at"),
           .region = row.text("region"),
           .fallback = SnapshotId::parse(row.text("fallback")),
-          .starting_mib = row.integer("starting_mib")};
+          .starting_mib = row.integer("starting_mib"),
+          .crashed = row.integer("crashed") != 0};
 }
 
 }  // namespace
@@ -130,6 +131,7 @@ std::vector<Statement> statements_to_save(const Sandbox& sandbox, const Operatio
                                          {"region", s.region},
                                          {"fallback", stored(s.fallback)},
                                          {"starting_mib", s.starting_mib},
+                                         {"crashed", stored(s.crashed)},
                                          {"keeper", keeper}},
                                         "excluded.epoch >= sandboxes.epoch AND excluded.tenant = "
                                         "sandboxes.tenant AND excluded.keeper = sandboxes.keeper"));
@@ -140,12 +142,14 @@ std::vector<Statement> statements_to_save(const Sandbox& sandbox, const Operatio
          {stored(now()), s.id.str(), s.epoch}});
   }
   statements.push_back(
-      {R"(INSERT INTO operations (tenant, id, sandbox, epoch, kind, started_at, ended_at, error)
-         SELECT tenant, ?, id, epoch, ?, ?, CAST(? AS BIGINT), ? FROM sandboxes WHERE id = ? AND epoch = ? AND keeper = ? AND tenant = ?
-         ON CONFLICT (id) DO UPDATE SET ended_at = excluded.ended_at, error = excluded.error)",
+      {R"(INSERT INTO operations (tenant, id, sandbox, epoch, kind, started_at, ended_at, error, cause, event)
+         SELECT tenant, ?, id, epoch, ?, ?, CAST(? AS BIGINT), ?, ?, nullif(?, '')
+         FROM sandboxes WHERE id = ? AND epoch = ? AND keeper = ? AND tenant = ?
+         ON CONFLICT (id) DO UPDATE SET ended_at = excluded.ended_at, error = excluded.error, cause = excluded.cause,
+                                        event = excluded.event)",
        {operation.id.str(), operation.kind, stored(operation.started_at),
-        operation.ended_at ? stored(*operation.ended_at) : nullptr, operation.error, s.id.str(), s.epoch,
-        keeper, s.tenant.str()}});
+        operation.ended_at ? stored(*operation.ended_at) : nullptr, operation.error, operation.cause,
+        operation.event, s.id.str(), s.epoch, keeper, s.tenant.str()}});
   return statements;
 }
 

@@ -241,6 +241,11 @@ CREATE INDEX objects_by_base ON objects (base) WHERE base IS NOT NULL;
 CREATE INDEX objects_by_time ON objects (wanted_until);
 )sql",
     R"sql(
+ALTER TABLE sandboxes ADD COLUMN crashed INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE operations ADD COLUMN cause TEXT NOT NULL DEFAULT '';
+ALTER TABLE operations ADD COLUMN event TEXT;
+CREATE INDEX operations_with_event ON operations (started_at) WHERE event IS NOT NULL;
+
 ALTER TABLE replicas ADD COLUMN format INTEGER NOT NULL DEFAULT 2;
 CREATE INDEX sandboxes_by_name ON sandboxes (tenant, name, state) WHERE name != '';
 
@@ -285,6 +290,9 @@ CREATE TABLE exports (
 ) STRICT;
 )sql",
     R"sql(
+ALTER TABLE records ADD COLUMN operation TEXT;
+CREATE UNIQUE INDEX records_by_operation ON records (operation) WHERE operation IS NOT NULL;
+
 CREATE TABLE audit_settings (
   id    TEXT PRIMARY KEY,
   value INTEGER NOT NULL

@@ -73,6 +73,8 @@ struct Traits {
   launcher::Program program;
   // The most that the VMM may use beyond the guest's RAM.
   std::uint32_t overhead_mib;
+  // What it uses of that once its guest has been busy.
+  std::uint32_t usual_overhead_mib;
   // Its process can start before its guest is known.
   bool starts_blank = false;
 };

@@ -38,7 +38,7 @@ def has_been_refused_often(guest, vmm):
         ("console", has_filled_a_pipe),
         ("dns", has_been_refused_often),
         ("connections", has_been_refused_often),
-        ("panic", lambda guest, vmm: guest.envd.state() == "gone"),
+        ("panic", lambda guest, vmm: guest.envd.state() == "suspended"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -30,14 +30,23 @@ def small_filesystem():
 
 
 @contextlib.contextmanager
-def reflink_filesystem():
+def loop_filesystem(*mkfs):
     with scratch_directory() as scratch:
         image = scratch / "image"
         image.touch()
         os.truncate(image, 8 << 30)
-        subprocess.run(["/usr/sbin/mkfs.xfs", "-q", "-m", "reflink=1", image], check=True)
+        subprocess.run([*mkfs, image], check=True)
         with mounted(scratch / "disk", "-o", "loop", image) as disk:
             yield disk
+
+
+def reflink_filesystem():
+    return loop_filesystem("/usr/sbin/mkfs.xfs", "-q", "-m", "reflink=1")
+
+
+def ext4_filesystem():
+    """It has no reflinks, and keeps no blocks for root."""
+    return loop_filesystem("/usr/sbin/mkfs.ext4", "-q", "-m", "0", "-E", "assume_storage_prezeroed=1")
 
 
 def leave_free(directory, size):

@@ -8,7 +8,8 @@ from datetime import datetime
 
 import pytest
 from harness import host
-from harness.server import AIRLOCK, scratch_directory
+from harness.native import Native, e2b_id_of
+from harness.server import AIRLOCK, room_for, scratch_directory
 from harness.waiting import wait_until
 
 
@@ -83,7 +84,7 @@ def test_an_adopted_sandbox_can_be_forked_and_its_death_is_noticed(start_server)
     server.signal(signal.SIGKILL).start()
     assert sandbox.fork()[0].holds("second")
     os.kill(vmm, signal.SIGKILL)
-    sandbox.await_state("gone")
+    sandbox.await_state("suspended")
     server.await_no_leak()
     assert server.create(templateID="durable").holds("first")
 
@@ -159,6 +160,44 @@ def test_down_suspends_everything_and_the_next_start_wakes_what_was_running(star
         sandbox.wake()
         assert sandbox.holds(text)
     assert server.create(templateID="durable").holds("running")
+
+
+def test_a_suspend_holds_though_the_host_had_no_room_to_wake_the_sandbox(start_server):
+    server = start_server("--pool", "0")
+    boxes = {e2b_id_of(box): box for box in (Native(server).create() for _ in range(3))}
+    server.stop()
+    server.flags = "--pool", "0", "--capacity-wait", "1", *room_for(1)
+    api = Native(server.start())
+    (awake,) = wait_until(lambda: server.sandbox_ids("state=running"), "one is awake")
+    by_native, by_e2b = boxes.keys() - {awake}
+    api.finish(api.post(boxes[by_native] + ":suspend"))
+    server.find(by_e2b).suspend()
+    server.kill(awake)
+    assert server.query("SELECT id FROM sandboxes WHERE owed_seconds > 0 AND state = 'suspended'") == []
+    server.signal(signal.SIGTERM).start()
+    assert [server.find(each).state() for each in (by_native, by_e2b)] == ["suspended"] * 2
+
+
+@pytest.mark.parametrize(
+    ("step", "method", "route", "state"),
+    [
+        ("pause_sandbox committed", "POST", "/freeze", "paused"),
+        ("delete_sandbox recorded", "DELETE", "", "deleted"),
+    ],
+)
+def test_a_change_has_its_one_event_though_the_server_dies_as_it_commits(
+    start_server, step, method, route, state
+):
+    with scratch_directory() as scratch:
+        scratch.chmod(0o777)
+        server = start_server("--pool", "0", variables={"AIRLOCK_FAULTS": str(scratch / "faults")})
+        sandbox = server.create()
+        (scratch / "faults").write_text(f"kill {step}")
+        with pytest.raises(ConnectionError):
+            server.api(method, f"/sandboxes/{sandbox.id}{route}")
+        server.await_exit().start().signal().start()
+        events = Native(server).audit(f"action=lifecycle&sandbox_id=sbx_{sandbox.id}")
+        assert [event["details"]["state"] for event in events] == ["running", state]
 
 
 def test_down_suspends_the_sandboxes_of_a_server_that_has_crashed(start_server):

@@ -83,10 +83,22 @@ def test_a_full_disk_leaves_a_sandbox_running():
         # First there is room to begin, and then there is not.
         for free in (160 * MIB, 20 * MIB):
             leave_free(disk, free)
-            for verb in ("pause", "snapshots", "fork"):
+            for verb in ("snapshots", "fork"):
                 sandbox.post(verb).expect(507)
                 assert (sandbox.state(), sandbox.holds("kept")) == ("running", True)
             server.await_no_leak()
+        # A suspend would draw on the reserve, so that is taken too.
+        reserve = server.data / "store/reserve"
+
+        def is_taken():
+            os.truncate(reserve, 0)
+            leave_free(disk, 90 * MIB)
+            return reserve.stat().st_size == 0
+
+        wait_until(is_taken, "the reserve is gone")
+        sandbox.post("pause").expect(507)
+        assert (sandbox.state(), sandbox.holds("kept")) == ("running", True)
+        server.await_no_leak()
         assert airlock("down", "--data-dir", server.data).returncode == 1
         server.await_exit()
         (disk / "filler").unlink()

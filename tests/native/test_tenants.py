@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import wire
-from harness.native import Native, e2b_id_of, refused
+from harness.native import Native, e2b_id_of, id_of, refused
 from harness.server import airlock
 from harness.waiting import PATIENCE, wait_until
 from websockets.exceptions import ConnectionClosed
@@ -126,9 +126,9 @@ def test_quotas_on_sandboxes_and_memory_hold_under_a_race_and_across_a_restart(s
 
 
 def test_quotas_on_storage_and_rate(api, stranger):
-    set_quota(api, storage_mib=100)
     box = stranger.create()
     stranger.shell(box, "head -c 120M /dev/urandom > big; sync")
+    set_quota(api, storage_mib=100)
     for path in ("/v1/sandboxes", box + "/snapshots", box + ":fork", "/v1/templates/x/builds"):
         refused(stranger.post(path), 429, "quota_exceeded", "100 MiB of storage")
     stranger.finish(stranger.post(box + ":suspend", {"memory": False}))
@@ -155,5 +155,9 @@ def test_uploads_and_rolling_snapshots_keep_to_the_storage_quota(server, api):
     try:
         skipped = f"no rolling snapshot of sandbox {e2b_id_of(box)}: tenant 'guests' has a quota"
         wait_until(lambda: skipped in server.log.read_text(), "one is left out")
+        entry = guest.listed(box + "/logs")[-1]
+        assert (entry["level"], entry["message"]) == ("error", "not saved as a snapshot")
+        assert "quota of 0 MiB" in entry["fields"]["cause"]
+        assert "quota of 0 MiB" in guest.audit(f"sandbox_id={id_of(box)}&action=lifecycle")[-1]["error"]
     finally:
         set_quota(api, storage_mib=None)

@@ -71,6 +71,20 @@ TEST(Mutex, TurnsComeInOrderAndOneThatIsGivenUpIsSkipped) {
   EXPECT_FALSE(mutex.busy());
 }
 
+TEST(Attempt, AnErrorThatIsPassedOnKeepsItsType) {
+  struct Special : Error {
+    Special() : Error(Fault::conflict, "special") {}
+  };
+  const auto fail = []() -> Task<> {
+    co_await sleep(0s);
+    throw Special();
+  };
+  const auto pass_on = [](Task<> task) -> Task<> {
+    if (const std::optional<Error> error = co_await attempt(std::move(task))) error->rethrow();
+  };
+  EXPECT_THROW(run(pass_on(pass_on(fail()))), Special);
+}
+
 TEST(Within, BeingCancelledIsNeitherSuccessNorATimeout) {
   std::optional<Error> outcome;
   const auto wait_long = [&]() -> Task<> { outcome = co_await attempt(within(1h, "waiting", forever())); };

@@ -26,6 +26,18 @@ std::optional<Duty> duty_at(int present, State state, const store::Rules& rules)
   return next_duty(sandbox_in(state, rules), second(0), second(present));
 }
 
+TEST(Duties, ACrashedSandboxIsKeptForADayUnlessItsRulesSayOtherwise) {
+  const auto after_crash = [](const store::Rules& rules) {
+    store::Sandbox sandbox = sandbox_in(State::suspended, rules);
+    sandbox.crashed = true;
+    return next_duty(sandbox, second(0), second(0));
+  };
+  EXPECT_EQ(after_crash({}), (Duty{second(86400), Action::remove}));
+  EXPECT_EQ(after_crash({.retention = 48h}), (Duty{second(172800), Action::remove}));
+  EXPECT_EQ(after_crash({.on_deadline = OnDeadline::suspend}), std::nullopt);
+  EXPECT_EQ(after_crash({.suspend_after = 1h}), std::nullopt);
+}
+
 TEST(Duties, TheDeadlineHoldsWhileASandboxHoldsMemory) {
   EXPECT_EQ(duty_at(0, State::running, {}), (Duty{second(100), Action::remove}));
   EXPECT_EQ(duty_at(0, State::paused, {}), (Duty{second(100), Action::remove}));

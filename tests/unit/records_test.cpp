@@ -6,6 +6,7 @@
 namespace airlock::control {
 namespace {
 
+std::string no_event(const Sandbox& /*sandbox*/, const store::Operation& /*operation*/) { return {}; }
 void unheard(const store::Operation& /*operation*/) {}
 
 TEST_F(Records, OneTenantFindsNothingOfAnothers) {
@@ -75,7 +76,7 @@ TEST_F(Records, OperationsRunInOrderAndAreOnRecordBeforeTheirWork) {
     seen.push_back(operations());
     return async::sleep(1ms);
   };
-  Lifecycle lifecycle(database, running_sandbox(), work, unheard);
+  Lifecycle lifecycle(database, running_sandbox(), work, no_event, unheard);
   await(async::both(lifecycle.change(kSetDeadline, work), lifecycle.end(kDelete)));
   EXPECT_EQ(seen, (std::vector<std::string>{"1:... ", "1: 2:... "}));
   EXPECT_EQ(stored(lifecycle).state, State::deleted);
@@ -91,7 +92,7 @@ TEST_F(Records, WhatIsSettledIsWhicheverRecordStands) {
         has_snapshot.emplace_back(kept.snapshot.has_value(), dropped.snapshot.has_value());
         return async::sleep(0ms);
       },
-      unheard);
+      no_event, unheard);
   for (const bool works : {false, true}) {
     const auto error = await(async::attempt(lifecycle.change(kSuspend, [&](Sandbox& draft) {
       draft.snapshot = SnapshotId::random();
@@ -105,7 +106,7 @@ TEST_F(Records, WhatIsSettledIsWhicheverRecordStands) {
 }
 
 TEST_F(Records, AChangeThatFailsLeavesTheRecordAsItWas) {
-  Lifecycle lifecycle(database, running_sandbox(), {}, unheard);
+  Lifecycle lifecycle(database, running_sandbox(), {}, no_event, unheard);
   const Lifecycle::Work work = [](Sandbox& draft) {
     draft.expires_at = now();
     return async::offload([] { throw Error(Fault::internal, "broken"); });

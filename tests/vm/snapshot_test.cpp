@@ -75,7 +75,7 @@ class Host {
     async::run(vm.save());
     const SnapshotId id = SnapshotId::random();
     const auto draft = snapshots_->draft(id);
-    draft.take_disk(vm.directory(), false);
+    draft.take_disk(vm.directory(), DiskTransfer::copy);
     draft.take_memory(vm.directory(), "");
     async::run(snapshots_->seal(draft,
                                 {id, TenantId::random(), now(), Digest::from("0"), kSize, vm.platform()},

@@ -31,7 +31,7 @@ Task<> EventStream::receive(Call& call, Consumer consume) {
 
 Task<> EventStream::conclude(Task<> work) {
   const auto error = co_await async::attempt(std::move(work));
-  if (error && (call_.lost_its_sandbox() || error->fault() == Fault::disconnected)) throw Error(*error);
+  if (error && (call_.lost_its_sandbox() || error->fault() == Fault::disconnected)) error->rethrow();
   if (error) call_.audit_now(error->what());
   json::object outcome;
   if (error) outcome["error"] = connect_error(*error);

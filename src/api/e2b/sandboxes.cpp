@@ -13,7 +13,11 @@ namespace {
 using std::chrono::seconds;
 using store::Sandbox;
 
-json::object summary_of(const Sandbox& sandbox) {
+json::value or_null(std::string_view text) {
+  return text.empty() ? json::value() : json::value(valid_utf8(text));
+}
+
+json::object summary_of(const Call& call, const Sandbox& sandbox) {
   const seconds retention = sandbox.rules.retention;
   const auto deleted_at = control::end_of_retention(sandbox);
   return {{"sandboxID", sandbox.id.str()},
@@ -28,6 +32,8 @@ json::object summary_of(const Sandbox& sandbox) {
           {"diskSizeMB", sandbox.resources.disk_mib},
           {"state", sandbox.state == store::State::running ? "running" : "paused"},
           {"airlockState", name_of(sandbox.state)},
+          {"airlockStopReason", or_null(sandbox.failure)},
+          {"airlockWritesHeld", or_null(name_of(call.sandboxes.write_hold(sandbox.id)))},
           {"metadata", json::value_from(sandbox.metadata)},
           {"pausedRetentionSeconds", retention > 0s ? json::value(retention.count()) : json::value()},
           {"expiresAt", deleted_at ? json::value(format_rfc3339(*deleted_at)) : json::value()},
@@ -115,7 +121,7 @@ SandboxId sandbox_in_path(Call& call) {
 }
 
 json::object details_of(const Call& call, const Sandbox& sandbox) {
-  json::object details = summary_of(sandbox);
+  json::object details = summary_of(call, sandbox);
   call.core.token_search.note_given(sandbox, call.key().id);
   details["envdAccessToken"] = token_for(sandbox, call.key().id, Opens::processes_and_files);
   if (sandbox.profile.interpreter || !sandbox.ingress.is_public)
@@ -134,7 +140,8 @@ Task<> create_sandbox_v1(Call& call) { return create(call, seconds(15)); }
 
 Task<> list_sandboxes(Call& call) {
   co_await reply_with_page(call, co_await call.sandboxes.list(call.tenant(), query_of(call.target)),
-                           &Sandbox::started_at, summary_of);
+                           &Sandbox::started_at,
+                           [&](const Sandbox& sandbox) { return summary_of(call, sandbox); });
 }
 
 Task<> list_running_sandboxes(Call& call) {
@@ -143,7 +150,7 @@ Task<> list_running_sandboxes(Call& call) {
   query.limit = INT64_MAX;
   json::array items;
   for (const Sandbox& sandbox : co_await call.sandboxes.list(call.tenant(), query))
-    items.push_back(summary_of(sandbox));
+    items.push_back(summary_of(call, sandbox));
   co_await call.reply(std::move(items));
 }
 

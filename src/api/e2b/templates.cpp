@@ -50,7 +50,7 @@ Task<> list_templates(Call& call) {
     std::optional<json::object> item;
     const auto error = co_await async::attempt(async::keep_result(template_info(call, entry), item));
     // It may have been deleted meanwhile.
-    if (error && error->fault() != Fault::not_found) throw Error(*error);
+    if (error && error->fault() != Fault::not_found) error->rethrow();
     if (item) items.push_back(*std::move(item));
   }
   co_await call.reply(std::move(items));

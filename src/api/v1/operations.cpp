@@ -36,6 +36,14 @@ json::object describe_errand(const store::Errand& errand) {
           {"updated_at", format_rfc3339(errand.ended_at.value_or(errand.created_at))}};
 }
 
+// To find it as it was to be is no failure.
+bool is_as_wanted(const store::Sandbox& sandbox, store::State goal, const Error& error) {
+  if (goal == store::State::deleted) return sandbox.ended() && sandbox.state != store::State::failed;
+  // The host will wake one that it suspended. One that crashed during its suspend has lost its memory.
+  return sandbox.state == goal && sandbox.owed == 0s &&
+         (!sandbox.crashed || error.fault() == Fault::conflict);
+}
+
 Task<> carry_out(const Core& core, Memory& memory, std::shared_ptr<OpenErrand> open,
                  std::function<Task<>()> work) {
   store::Errand errand = open->record;
@@ -44,10 +52,7 @@ Task<> carry_out(const Core& core, Memory& memory, std::shared_ptr<OpenErrand> o
   std::optional<store::Sandbox> after;
   if (error)
     co_await async::attempt(async::keep_result(core.sandboxes.inspect(errand.tenant, errand.sandbox), after));
-  // To find it as it was to be is no failure.
-  const bool as_wanted =
-      after && (after->state == errand.goal || (after->ended() && errand.goal == store::State::deleted));
-  if (error && !as_wanted) {
+  if (error && !(after && is_as_wanted(*after, errand.goal, *error))) {
     // SPACE's clients take no code here that its stable tier lacks.
     errand.error_code =
         error->fault() == Fault::over_quota ? "failed_precondition" : spelling_of(error->fault()).code;
@@ -83,7 +88,7 @@ Answer run_operation(Call& call, SandboxId sandbox, const control::Transition& t
   json::object accepted = {{"operation_id", shown(open->record.id)}, {"sandbox_id", shown(sandbox)}};
   const auto unrecorded = co_await async::attempt(call.core.services.database.put_errand(open->record));
   // On a full disk, deleting sandboxes is what makes room.
-  if (unrecorded && transition.kind != control::kDelete.kind) throw Error(*unrecorded);
+  if (unrecorded && transition.kind != control::kDelete.kind) unrecorded->rethrow();
   co_await async::attempt(call.answer_replays_with(accepted));
   call.audit_now();
   async::detach("an operation", carry_out(call.core, call.memory, open, std::move(work)));

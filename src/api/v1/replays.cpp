@@ -67,7 +67,7 @@ Task<Reply> Replays::once(Call& call, Request request, std::function<Answer()> a
     if (!first) {
       const std::string own = sealed();
       const auto error = co_await async::attempt(async::keep_result(add_within_limit(call, id, own), first));
-      if (error && !request.makes_room) throw Error(*error);
+      if (error && !request.makes_room) error->rethrow();
       if (!first) co_return Reply{request.status, co_await act()};
       if (*first == own) break;
     }
@@ -92,7 +92,7 @@ Task<Reply> Replays::once(Call& call, Request request, std::function<Answer()> a
     const Reply reply = error ? refusal(call, *error) : Reply{request.status, body.value_or(nullptr)};
     co_await async::attempt(store::until_answered([&] { return keep(reply); }));
   }
-  if (error) throw Error(*error);
+  if (error) error->rethrow();
   co_return Reply{request.status, async::take_result(body)};
 }
 

@@ -48,6 +48,7 @@ json::object describe(const Resources& resources) {
 json::object describe(const Call& call, const Sandbox& sandbox) {
   const std::string_view state = state_of(call, sandbox);
   const bool has_deadline = sandbox.vm && sandbox.rules.lifetime != store::kEndless;
+  const auto kept_until = sandbox.ended() ? std::nullopt : control::end_of_retention(sandbox);
   const json::object ready = {{"condition_type", "ready"},
                               {"status", state == "running" ? "true" : "false"},
                               {"reason", state},
@@ -57,6 +58,8 @@ json::object describe(const Call& call, const Sandbox& sandbox) {
           {"name", text_or_null(sandbox.name)},
           {"state", state},
           {"failure_code", text_or_null(sandbox.state == State::failed ? "runtime_failure" : "")},
+          {"stop_reason", text_or_null(sandbox.failure)},
+          {"writes_held", text_or_null(name_of(call.sandboxes.write_hold(sandbox.id)))},
           {"conditions", json::array(1, ready)},
           {"template", sandbox.template_name.empty() ? sandbox.template_id.str() : sandbox.template_name},
           {"template_digest", "sha256:" + sandbox.disk.str()},
@@ -66,6 +69,7 @@ json::object describe(const Call& call, const Sandbox& sandbox) {
           {"resources", describe(sandbox.resources)},
           {"metadata", control::shown_metadata(sandbox)},
           {"expires_at", text_or_null(has_deadline ? format_rfc3339(sandbox.expires_at) : "")},
+          {"kept_until", text_or_null(kept_until ? format_rfc3339(*kept_until) : "")},
           {"created_at", format_rfc3339(sandbox.created_at)},
           {"updated_at", format_rfc3339(sandbox.updated_at)}};
 }

@@ -35,7 +35,7 @@ Answer put_secret(Call& call) {
   std::optional<store::StoredSecret> stored;
   const auto error = co_await async::attempt(
       async::keep_result(call.secrets.create(call.tenant(), call.captures.at(0), change), stored));
-  if (error && error->fault() != Fault::already_exists) throw Error(*error);
+  if (error && error->fault() != Fault::already_exists) error->rethrow();
   const store::StoredSecret secret =
       error ? co_await call.secrets.rotate(call.tenant(), call.captures.at(0), change)
             : async::take_result(stored);

@@ -38,7 +38,7 @@ Task<std::shared_ptr<Session>> join_session(Call& call, SessionId id) {
   call.concerns(session->sandbox);
   if (session->ended()) co_return session;
   const auto error = co_await async::attempt(call.enter(session->sandbox));
-  if (error && !session->opened()) throw Error(*error);
+  if (error && !session->opened()) error->rethrow();
   co_return session;
 }
 

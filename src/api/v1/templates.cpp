@@ -29,7 +29,7 @@ Answer list_templates(Call& call) {
     std::optional<store::Build> build;
     const auto error = co_await async::attempt(async::keep_result(call.templates.shown_build(entry), build));
     // It may have been deleted meanwhile.
-    if (error && error->fault() != Fault::not_found) throw Error(*error);
+    if (error && error->fault() != Fault::not_found) error->rethrow();
     if (build) pager.add(entry.name, describe_template(entry, *build));
     if (build && --left == 0) break;
   }

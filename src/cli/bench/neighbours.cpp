@@ -42,7 +42,7 @@ class NeighbourBench {
       co_await client_.request("POST", path_of(noisy) + "/commands",
                                {{"command", command}, {"user", "root"}});
     }());
-    if (error && kind != std::string_view("panic")) throw Error(*error);
+    if (error && kind != std::string_view("panic")) error->rethrow();
     if (kind != std::string_view("panic")) co_await async::sleep(kInterval * rounds_);
     const Samples beside = co_await sample();
     fmt::print("{:<14}{:>10}{:>10}{:>10}{:>10}{:>11.1f}{:>11.1f}\n", kind, before.shown(50), before.shown(99),

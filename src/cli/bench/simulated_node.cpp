@@ -39,7 +39,9 @@ class SimulatedHost final : public node::Host, public cluster::Premises {
   Task<std::vector<node::EgressRecord>> egress_log(SandboxId /*id*/, std::int64_t /*after*/) override {
     throw not_simulated();
   }
-  Task<std::unique_ptr<async::Stream>> open(SandboxId /*id*/) override { throw not_simulated(); }
+  Task<std::unique_ptr<async::Stream>> open(SandboxId /*id*/, VmId /*vm*/) override { throw not_simulated(); }
+  [[nodiscard]] node::StorageReport storage_report() const override { return {}; }
+  void limit_storage(node::TenantBytes /*limits*/) override {}
   Task<std::vector<node::Decision>> decisions() override { throw not_simulated(); }
 
   Task<> extend_lease(std::chrono::milliseconds /*until*/) override { co_return; }

@@ -39,7 +39,7 @@ class TarReader {
   }
 
   int succeed(int result) {
-    if (const auto failure = failure_) throw Error(*failure);
+    if (const auto failure = failure_) failure->rethrow();
     if (result >= ARCHIVE_WARN) return result;
     const char* why = archive_error_string(reader_.get());
     const int number = archive_errno(reader_.get());

@@ -83,7 +83,7 @@ class CommandWatch {
         async::race(async::keep_result(follow(), exit_), async::race(await_marks(), await_giving_up())));
     if (error && error->fault() == Fault::not_found && !process_.empty())
       throw Error(Fault::not_found, "the command is gone, since its sandbox was rolled back or has ended");
-    if (error) throw Error(*error);
+    if (error) error->rethrow();
     if (!exit_ && !output_.status && !process_.empty())
       co_await async::attempt(async::within(kKillLimit, "killing the command", kill()));
   }

@@ -100,7 +100,7 @@ Task<> Workbench::remove(std::string name) {
                                                                 : sandbox_path(sandboxes_.at(name)));
   };
   const auto error = co_await async::attempt(request());
-  if (error && error->fault() != Fault::not_found) throw Error(*error);
+  if (error && error->fault() != Fault::not_found) error->rethrow();
   snapshots_.erase(name);
   sandboxes_.erase(name);
 }

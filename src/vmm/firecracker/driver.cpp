@@ -134,6 +134,7 @@ std::unique_ptr<Driver> firecracker_driver(const jail::Programs& programs) {
              .format = snapshot_version(*programs.firecracker),
              .program = launcher::FIRECRACKER,
              .overhead_mib = 128,
+             .usual_overhead_mib = 16,
              .starts_blank = true});
 }
 

@@ -170,7 +170,9 @@ std::unique_ptr<Driver> qemu_driver(const jail::Programs& programs) {
           .fingerprint = fmt::format("{} {} {}", version, fixed_arguments, fmt::join(options_for({}), " ")),
           .format = format_of(version),
           .program = launcher::QEMU,
-          .overhead_mib = 320},
+          .overhead_mib = 320,
+          // Most of it is the cache of translated code.
+          .usual_overhead_mib = 160},
       fixed_arguments + " " + platform_arguments());
 }
 
