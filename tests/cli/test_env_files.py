@@ -51,7 +51,7 @@ def test_a_file_reads_the_same_however_it_was_saved(sh):
     [
         ("create --env-file", b'KEY="one\ntwo\ncaf\xe9\n"\n'),
         ("create --policy", b"allow = [\n'a.test',\n'caf\xe9']\n"),
-        ("create --policy", b"#\n#\n# caf\xe9\n"),
+        ("create --policy", b"#\n#\n\xe9 = 1\n"),
         ("create --policy", b"#\n#\n\0\n"),
         ("serve --data-dir data --config", b"pool = 1\r\n\r\n# caf\xe9\r\n"),
         ("template build app --file", b"FROM base\nRUN echo \\\n caf\xe9\n"),

@@ -2,6 +2,7 @@
 
 import base64
 import subprocess
+import uuid
 
 import pytest
 from harness.server import ROOT
@@ -132,6 +133,27 @@ state = random.getstate(); random.seed(1); random.setstate(state)"""
     assert draws_alike("random, numpy.random, *free, *seeded") == [False] * 4 + [True] * 3
     run(sandbox, "random.seed(1); numpy.random.seed(1)")
     assert draws_alike("random, numpy.random") == [True, True]
+
+
+def test_a_fork_draws_its_own_numbers_in_bash_and_javascript(sandbox):
+    javascript = (
+        "console.log(Math.random(), crypto.randomUUID(), crypto.getRandomValues(new Uint32Array(2)).join())"
+    )
+    cells = {"bash": "echo $RANDOM-$RANDOM-$RANDOM", "javascript": javascript}
+
+    def draws(box):
+        return [
+            word
+            for name, code in cells.items()
+            for word in "".join(run(box, code, language=name).logs.stdout).split()
+        ]
+
+    draws(sandbox)
+    (fork,) = sandbox.fork(timeout=3600, request_timeout=PATIENCE)
+    mine, forked = draws(sandbox), draws(fork)
+    assert [a != b for a, b in zip(mine, forked, strict=True)] == [True] * 4
+    assert 0 <= float(forked[1]) < 1
+    assert uuid.UUID(forked[2]).version == 4
 
 
 def test_each_sandbox_is_its_own_from_its_first_cell(create):

@@ -17,6 +17,9 @@ class Context:
         self._kernel: Kernel | None = None
         # What the kernel has been told, on top of this process's own environment.
         self._env: Mapping[str, str] = {}
+        # In which sandbox the kernel was last used, and whether a cell has seeded its generator.
+        self._sandbox: str | None = None
+        self._seeded = False
         self._removed = False
         self._changing_kernel = asyncio.Lock()
         self._running_cell = asyncio.Lock()
@@ -30,7 +33,7 @@ class Context:
                 raise LookupError(f"context {self.id} has been removed")
             if self._kernel is None or not self._kernel.alive:
                 self._kernel = await Kernel.start(self.language, self.cwd, {**os.environ, **env})
-                self._env = env
+                self._env, self._sandbox, self._seeded = env, None, False
             return self._kernel
 
     async def stop(self, *, for_good: bool) -> None:
@@ -54,6 +57,10 @@ class Context:
             self._env = env
             if changes and self.language.code_for:
                 await kernel.run_silently(self.language.code_for(changes))
+            if self.language.reseed_code and self._sandbox != sandbox and not self._seeded:
+                await kernel.run_silently(self.language.reseed_code)
+            self._sandbox = sandbox
+            self._seeded |= bool(self.language.seeding and self.language.seeding.search(code))
             metadata = {"airlock": {"env": changes, "sandbox": sandbox}}
             code = self.language.wrap(code)
             async for message in kernel.run(code, abandoned, counted=sandbox is not None, metadata=metadata):

@@ -20,6 +20,9 @@ class Language:
     wrap: Callable[[str], str] = str
     # None for a kernel that takes the changes from a request's metadata, which saves a round trip.
     code_for: Callable[[Changes], str] | None = None
+    # Run in a copy of a sandbox, unless a cell has matched `seeding`. Python's kernel reseeds itself.
+    reseed_code: str = ""
+    seeding: re.Pattern[str] | None = None
     # Deno's kernel speaks only TCP, dies of SIGINT, and cannot interrupt a cell that awaits.
     is_deno: bool = False
 
@@ -50,6 +53,33 @@ def javascript_for(changes: Changes) -> str:
     )
 
 
+# Deno's own generators cannot be reseeded, so these are replaced by ones that read the guest kernel's.
+JAVASCRIPT_RESEED = """{
+  const device = Deno.openSync("/dev/urandom");
+  const checked = Crypto.prototype.getRandomValues;
+  const fill = (array) => {
+    const bytes = new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+    for (let at = 0; at < bytes.length; ) at += device.readSync(bytes.subarray(at)) ?? 0;
+    return array;
+  };
+  const words = new Uint32Array(4096);
+  let left = 0;
+  Math.random = () => {
+    if (left === 0) left = fill(words).length;
+    return ((words[--left] >>> 11) * 2 ** 32 + words[--left]) / 2 ** 53;
+  };
+  crypto.getRandomValues = (array) => fill(checked.call(crypto, array));
+  crypto.randomUUID = () => {
+    const bytes = fill(new Uint8Array(16));
+    bytes[6] = (bytes[6] & 0x0f) | 0x40;
+    bytes[8] = (bytes[8] & 0x3f) | 0x80;
+    const digits = Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+    return digits.replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+  };
+  undefined;
+}"""
+
+
 def deno(name: str) -> Language:
     return Language(
         name,
@@ -57,6 +87,7 @@ def deno(name: str) -> Language:
         env={"NO_COLOR": "1", "DENO_NO_UPDATE_CHECK": "1", "DENO_TLS_CA_STORE": "system"},
         first_code="globalThis.require = (await import('node:module')).createRequire(Deno.cwd() + '/')",
         code_for=javascript_for,
+        reseed_code=JAVASCRIPT_RESEED,
         is_deno=True,
     )
 
@@ -76,5 +107,7 @@ BASH = Language(
     first_code="set +H +o history",
     wrap=bash_line,
     code_for=bash_for,
+    reseed_code="RANDOM=$SRANDOM",
+    seeding=re.compile(r"\bRANDOM="),
 )
 LANGUAGES = {each.name: each for each in (PYTHON, BASH, deno("javascript"), deno("typescript"))}
