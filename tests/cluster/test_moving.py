@@ -1,10 +1,12 @@
 """Sandboxes and their data, between nodes and the blob store."""
 
+import os
 import signal
 
 from harness.handle import Handle
 from harness.native import Native, refused
 from harness.waiting import PATIENCE, wait_until
+from harness.writer import await_hold, finish_writer, start_writer
 
 
 def objects_of(replica, sandbox, column="snapshot"):
@@ -131,3 +133,26 @@ def test_a_suspended_sandbox_needs_no_replica_until_it_is_asked_for_or_falls_due
         f"UPDATE sandboxes SET due_at = due_at - {hour}, stopped_at = stopped_at - {hour} WHERE due_at > 0"
     )
     wait_until(lambda: one.sandbox_ids() == [kept.id], "its retention ends")
+
+
+def test_a_storage_quota_holds_back_a_sandbox_on_its_node_and_a_crash_keeps_its_disk(cluster):
+    def set_quota(mib):
+        Native(one).patch("/v1/tenants/default", {"quota": {"storage_mib": mib}}).expect(200)
+
+    one, two = cluster.replicas
+    sandbox = one.create().note("kept")
+    set_quota(30)
+    try:
+        start_writer(sandbox)
+        await_hold(sandbox, "storage_quota")
+        # A list is answered by the replica that is asked, whichever has the sandbox.
+        wait_until(lambda: Native(two).listed("/v1/sandboxes?state=running")[0]["writes_held"], "both know")
+    finally:
+        set_quota(None)
+    await_hold(sandbox, None)
+    finish_writer(sandbox)
+    os.kill(*cluster.node_of(sandbox).vmms(), signal.SIGKILL)
+    sandbox.await_state("suspended")
+    assert "signal 9" in sandbox.info()["airlockStopReason"]
+    sandbox.wake()
+    assert sandbox.notes() == ("kept", "")

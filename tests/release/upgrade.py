@@ -4,7 +4,10 @@ import os
 import signal
 import subprocess
 
-from harness.server import AIRLOCK, ROOT, Server, scratch_directory
+from harness.native import Native
+from harness.server import AIRLOCK, ROOT, Server, airlock, scratch_directory
+from harness.waiting import wait_until
+from harness.writer import finish_writer, start_writer
 
 from release.belongings import check_belongings, leave_belongings
 
@@ -26,6 +29,30 @@ def test_sandboxes_keep_their_memory_through_an_upgrade():
         assert running.holds("running") and paused.holds("paused") and suspended.holds("suspended")
         assert server.create(templateID=snapshot).holds("running")
         assert running.fork()[0].holds("running")
+
+
+def test_a_guest_of_the_earlier_release_takes_uploads_and_is_held_back_without_an_error():
+    def set_quota(mib):
+        api.patch("/v1/tenants/default", {"quota": {"storage_mib": mib}}).expect(200)
+
+    with scratch_directory() as scratch, Server(scratch / "data", "--pool", "0", program=EARLIER) as server:
+        sandbox = server.create(envVars={"KEPT": "yes"})
+        server.signal(signal.SIGTERM).program = AIRLOCK
+        api = Native(server.start())
+        (scratch / "file").write_text("copied")
+        assert airlock("cp", scratch / "file", f"{sandbox.id}:", "--data-dir", server.data).returncode == 0
+        assert sandbox.run("echo $KEPT; cat file") == "yes\ncopied"
+        set_quota(30)
+        start_writer(sandbox)
+        wait_until(lambda: sandbox.info()["airlockWritesHeld"], "it is held back")
+        assert "stands still" in sandbox.request("GET", "/files?path=file").expect(429).json["message"]
+        sandbox.suspend()
+        set_quota(None)
+        sandbox.wake()
+        finish_writer(sandbox)
+        sandbox.suspend(memory=False)
+        sandbox.wake()
+        assert sandbox.run("cat file") == "copied"
 
 
 def test_its_data_directory_opens():
