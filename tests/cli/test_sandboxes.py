@@ -1,8 +1,10 @@
 """A sandbox's life, from the command line."""
 
+import contextlib
 import json
 import re
 import socket
+import sqlite3
 
 import pytest
 from harness.native import Native
@@ -93,7 +95,11 @@ def test_a_mistake_is_named_and_makes_nothing(server, sh, script, status, cause)
 
 def test_text_from_others_stays_text_and_a_shared_name_is_no_id(server, sh):
     hostile = "\x1b]0;title\x07\x9b2J\nrow$(touch owned)"
-    boxes = [Native(server).create(name=hostile) for _ in range(2)]
+    boxes = [Native(server).create(name=name) for name in (hostile, "other")]
+    # A create refuses a name that is taken, but stored sandboxes may share one.
+    sh("airlock suspend --disk-only other")
+    with contextlib.closing(sqlite3.connect(server.data / "store/airlock.db")) as database, database:
+        database.execute("UPDATE sandboxes SET name = ? WHERE name = 'other'", (hostile,))
     Native(server).run(boxes[0], "true " + hostile.replace("\n", " #"))
     one = boxes[0].rpartition("/")[2]
     for command in ("ls", "ls --json", f"inspect {one}", f"logs {one}", f"logs {one} --json"):
