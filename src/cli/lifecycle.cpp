@@ -2,6 +2,7 @@
 #include "cli/find_server.h"
 #include "cli/progress.h"
 #include "cli/sandbox_commands.h"
+#include "http/target.h"
 
 namespace airlock::cli {
 namespace {
@@ -37,6 +38,9 @@ Task<std::string> find_snapshot(Client& client, std::string reference) {
     if (id != "snap_" && cell(each, "id").starts_with(id)) begun.push_back(cell(each, "id"));
   }
   if (begun.size() == 1) co_return begun[0];
+  // An id from E2B's API has a tag.
+  if (reference.find(':') != std::string::npos)
+    co_return cell(co_await client.request("GET", "/v1/snapshots/" + http::percent_encode(reference)), "id");
   throw Error(Fault::not_found, fmt::format("{} fits {} snapshots; `airlock snapshots ls` lists them",
                                             in_quotes(reference), begun.size()));
 }

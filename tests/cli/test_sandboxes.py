@@ -141,6 +141,13 @@ def test_no_control_character_is_printed_raw(server, sh):
     assert json.loads(sh("airlock ls --json"))[0]["name"] == hostile
 
 
+def test_a_snapshot_is_found_by_its_id_in_e2bs_api(server, sh):
+    snapshot = server.create().post("snapshots").expect(201).json["snapshotID"]
+    sh(f"airlock snapshots rm {snapshot}")
+    assert server.snapshot_ids() == []
+    sh.fails(f"airlock snapshots rm {snapshot}", 1, "not found")
+
+
 def test_run_and_exec_return_when_the_command_has_exited(sh):
     command = "sh -c 'sleep 100000 & echo ok'"
     assert sh(f"airlock run --keep --name dev -- {command}; airlock exec dev {command}") == "ok\nok\n"
