@@ -18,7 +18,7 @@ def lifetime(details):
 @pytest.mark.lifecycle
 @pytest.mark.parametrize(("prefix", "usual_lifetime"), [("", 15), ("/v2", 300)])
 def test_both_generations_of_route_create_and_connect(server, prefix, usual_lifetime):
-    created = server.api("POST", f"{prefix}/sandboxes", {"templateID": "base", "metadata": None, "new": 1})
+    created = server.api("POST", f"{prefix}/sandboxes", {"templateID": "base", "metadata": None, "new": []})
     assert (created.status, lifetime(created.json), created.json["isolation"]) == (201, usual_lifetime, VMM)
     connected = server.api("POST", f"{prefix}/sandboxes/{created.json['sandboxID']}/connect", {"timeout": 1})
     assert (connected.status, connected.json) == (200, created.json)
@@ -146,7 +146,7 @@ def test_every_record_has_a_tenant(server, envd, request):
     tenants = server.query("SELECT id FROM tenants")
     assert "sandboxes" in tables
     # What these hold on one host is the installation's own. tests/cluster looks at a cluster's objects.
-    own = {"replicas": [], "objects": [], "settings": [("directory",)]}
+    own = {"replicas": [], "objects": [], "settings": [("directory",), ("env-purged",)]}
     assert {table: server.query(f"SELECT id FROM {table}") for table in own} == own
     for table in tables - {"tenants", "nodes", *own}:
         assert server.query(f"SELECT DISTINCT tenant FROM {table}") == tenants, table

@@ -119,7 +119,8 @@ Task<> LiveSandbox::place(Sandbox& draft, const std::optional<node::SnapshotOrig
     draft.isolation = chosen.isolation;
   }
   auto check = services_.quotas.check_for(draft);
-  if (check || (waking && fleet_.is_cluster())) co_await note_start(draft, std::move(check));
+  const bool takes_name = draft.state == State::creating && !draft.name.empty();
+  if (check || takes_name || (waking && fleet_.is_cluster())) co_await note_start(draft, std::move(check));
 }
 
 Task<node::Source> LiveSandbox::start_vm(Sandbox& draft, std::optional<node::SnapshotOrigin> origin,

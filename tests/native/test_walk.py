@@ -101,7 +101,7 @@ class Belongings:
             "/rollback": {"snapshotID": "private-snapshot"},
             "policy:allow": {"rules": ["stolen.example.com"]},
             "/timeout|^/v1/sandboxes/{sandbox_id}": {"timeout": "1s" if "v1" in path else 1},
-            "/templates/tags": {"target": "private", "name": "private", "tags": ["stolen"]},
+            "/templates/tags": {"target" if method == "POST" else "name": "private", "tags": ["stolen"]},
             "^(/v2)?/sandboxes": {"templateID": self.template},
             "/secrets/{name}": {"value": "stolen"},
             "/builds/{build}": {"fromTemplate": "base"},
