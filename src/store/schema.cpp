@@ -322,6 +322,18 @@ std::string in_postgres_words(std::string migration) {
   return migration;
 }
 
+// PostgreSQL fails a prepared `SELECT *` for good once its table has a new column. Replicas that are running
+// reconnect and prepare it again, as after a restart of the database. One that waits to migrate is left
+// alone.
+void end_replicas_connections(Sql& database) {
+  if (database.execute("SELECT id FROM replicas") == 0) return;
+  database.script(R"(SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+                     WHERE datname = current_database() AND usename = current_user AND pid != pg_backend_pid()
+                       AND application_name = current_setting('application_name')
+                       AND pid NOT IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND pid IS NOT NULL
+                                         AND objid::bigint = (hashtextextended('migrations', 0) & 4294967295)))");
+}
+
 // SQLite has the format in a file's user_version. PostgreSQL has both in the table `formats`.
 void apply_missing(Sql& database, const std::string& name, std::span<const char* const> migrations) {
   const bool sqlite = database.engine() == Engine::sqlite;
@@ -344,6 +356,7 @@ void apply_missing(Sql& database, const std::string& name, std::span<const char*
     locked([&] {
       database.script("CREATE TABLE IF NOT EXISTS formats (id TEXT PRIMARY KEY, version BIGINT NOT NULL)");
     });
+  bool has_changed = false;
   while (format() < migrations.size()) {
     locked([&] {
       const size_t version = format();
@@ -352,8 +365,10 @@ void apply_missing(Sql& database, const std::string& name, std::span<const char*
                              : "SET LOCAL statement_timeout = 0;" + in_postgres_words(migrations[version]));
       if (!sqlite)
         upsert(database, "formats", {{"id", name}, {"version", static_cast<std::int64_t>(version + 1)}});
+      has_changed = true;
     });
   }
+  if (!sqlite && has_changed) end_replicas_connections(database);
 }
 
 }  // namespace

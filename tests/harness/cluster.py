@@ -13,7 +13,7 @@ from mocks.serving import serve, splice
 
 from harness import host, wire
 from harness.native import Native
-from harness.server import AIRLOCK, VMM, Server, airlock
+from harness.server import VMM, Server, airlock
 from harness.stores import S3_KEYS, end, start_logged
 from harness.waiting import PATIENCE, SLOWDOWN, wait_until
 
@@ -55,7 +55,7 @@ class Member(Server):
         ip("route", "add", "default", "via", BRIDGE, inside=self.inside)
 
     def launch(self):
-        command = [*self.inside, AIRLOCK, *(word.format(ip=self.ip) for word in map(str, self.command))]
+        command = [*self.inside, self.program, *(word.format(ip=self.ip) for word in map(str, self.command))]
         variables = S3_KEYS | {"AIRLOCK_DATA_DIR": str(self.data), "AIRLOCK_ALLOW_PLAIN_HTTP": "true"}
         self.process = start_logged(command, self.log, env=os.environ | variables)
 
