@@ -145,7 +145,7 @@ Task<> Supervisor::handle_death(Watch& watch, std::string ending) {
   const auto error = co_await async::attempt(
       watch.live.suspend({.contents = Contents::disk, .for_host = watch.cut_off, .ending = ending}));
   // It is tried again for as long as there is a disk to keep.
-  if (error && error->fault() != Fault::not_found && error->fault() != Fault::sandbox_gone) error->rethrow();
+  if (error && error->fault() != Fault::sandbox_gone) error->rethrow();
   if (error) co_await watch.live.end(kFail, ending + "; its disk is missing");
   watch.cut_off = watch.vm_has_ended = false;
 }

@@ -29,6 +29,11 @@ Error not_here(const SandboxId& id) {
   return {Fault::sandbox_gone, "sandbox " + id.str() + " is not on this node"};
 }
 
+void require_disks(const fs::path& vm_directory) {
+  if (!fs::exists(vm_directory / vmm::file::kDisk) || !fs::exists(vm_directory / vmm::file::kTemplateDisk))
+    throw Error(Fault::sandbox_gone, "the sandbox's disk is missing");
+}
+
 Error held_back(WriteHold hold, std::string_view consequence) {
   const bool quota = hold == WriteHold::storage_quota;
   return {quota ? Fault::over_quota : Fault::no_space,
@@ -310,6 +315,7 @@ Task<> LocalNode::capture(SandboxId id, CaptureSpec spec, Epoch epoch) {
   Vm& vm = *hosted.vm;
   const bool with_memory = spec.contents == Contents::disk_and_memory;
   const bool only_a_disk_is_left = vm.ended() && !with_memory;
+  if (only_a_disk_is_left) co_await async::offload([&] { require_disks(vm.directory()); });
   const auto loan = co_await find_room(vm, spec);
   if (!only_a_disk_is_left) co_await quiesce(vm, spec);
   const auto draft = snapshots_.draft(spec.id);
