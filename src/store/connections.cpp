@@ -18,7 +18,15 @@ Connections::Connections(std::string location, size_t count, const std::function
     : location_(std::move(location)),
       engine_(is_postgres_url(location_) ? Engine::postgres : Engine::sqlite),
       threads_(engine_ == Engine::postgres ? count : 1) {
-  if (prepare) use_with_room(prepare);
+  // A replica that starts at the same time may end this one's connection after each of its two migrations.
+  for (int tries = 1; prepare; ++tries) {
+    try {
+      use_with_room(prepare);
+      break;
+    } catch (const Error& error) {
+      if (error.fault() != Fault::unavailable || tries == 3) throw;
+    }
+  }
 }
 
 void Connections::use_with_room(const std::function<void(Sql&)>& work) {

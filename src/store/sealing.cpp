@@ -1,4 +1,5 @@
 // Database: sealing what is stored in clear, and sealing everything anew.
+#include "base/fd.h"
 #include "store/columns.h"
 #include "store/database.h"
 
@@ -25,6 +26,12 @@ bool seal_some_rows(Sql& sql, const char* table, const EnvCodec& codec, std::str
 }
 
 void rewrite_sqlite_file(Sql& sql) {
+  // The copy goes through the write-ahead log. A try that ran out of space would fill the disk first.
+  sql.query("SELECT file FROM pragma_database_list WHERE name = 'main'", {}, [](const Row& row) {
+    const fs::path file = row.text("file");
+    if (fs::space(file).available < 2 * fs::file_size(file))
+      throw Error(Fault::conflict, "rewriting the database takes twice its size in free space");
+  });
   sql.script("VACUUM");
   sql.query("PRAGMA wal_checkpoint(TRUNCATE)", {}, [](const Row& row) {
     if (row.integer("busy") != 0) throw Error(Fault::conflict, "another program is reading the database");
