@@ -74,6 +74,7 @@ def test_a_bad_listing_parameter_is_named(server, query):
 
 def test_what_does_not_exist_is_not_found(server):
     for verb in ("pause", "freeze", "resume", "snapshots", "fork", "rollback"):
-        server.api("POST", f"/sandboxes/nonesuch/{verb}", {"snapshotID": "any"}).refuses(404, "not found")
+        body = {"snapshotID": "any"} if verb == "rollback" else {}
+        server.api("POST", f"/sandboxes/nonesuch/{verb}", body).refuses(404, "not found")
     for name in ("nonesuch", "../..", "default/:", "\xff"):
         server.delete_snapshot(name).refuses(404, "not found")
