@@ -10,12 +10,14 @@ export interface Sandbox {
   id: string;
   name: string | null;
   state: string;
-  conditions: { message: string }[];
+  stop_reason: string | null;
+  writes_held: "disk_full" | "storage_quota" | null;
   template: string;
   runtime: string;
   resources: Resources;
   metadata: Record<string, string | number | boolean>;
   expires_at: string | null;
+  kept_until: string | null;
   created_at: string;
 }
 

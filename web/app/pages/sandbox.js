@@ -8,6 +8,10 @@ import { CPU, MEMORY, plot, readingsOf } from "../plot.js";
 import { Shell } from "../terminal.js";
 
 const MINUTES = 5;
+const HOLDS = {
+  disk_full: "writes wait: the host's disk is nearly full",
+  storage_quota: "writes wait: the tenant is at its storage quota",
+};
 
 /** @param {Sandbox} sandbox */
 function buttonsFor({ id, state }) {
@@ -38,7 +42,9 @@ function factsOf(sandbox) {
     [`${sandbox.template} under ${sandbox.runtime}`],
     [sizes(sandbox.resources)],
     ...(sandbox.expires_at ? [["until ", moment(sandbox.expires_at)]] : []),
-    ...(sandbox.state === "failed" ? sandbox.conditions.map(({ message }) => [message]) : []),
+    ...(sandbox.kept_until ? [["kept until ", moment(sandbox.kept_until)]] : []),
+    ...(sandbox.stop_reason ? [[sandbox.stop_reason]] : []),
+    ...(sandbox.writes_held ? [[HOLDS[sandbox.writes_held]]] : []),
     ...Object.entries(sandbox.metadata)
       .filter(([name]) => !name.startsWith("airlock."))
       .map(([name, value]) => [`${name}=${value}`]),
