@@ -14,7 +14,7 @@ class Handover {
   // Null if this replica is to serve it.
   Task<std::unique_ptr<async::Stream>> find_keeper(const http::Exchange& exchange);
   // Whether this replica has what the request is about.
-  Task<bool> has_subject_of(const http::Request& request) const;
+  [[nodiscard]] Task<bool> has_subject_of(const http::Request& request) const;
 
  private:
   struct Subject {
@@ -24,7 +24,7 @@ class Handover {
     std::optional<bool> is_here;
   };
 
-  Task<Subject> subject_of(const http::Request& request) const;
+  [[nodiscard]] Task<Subject> subject_of(const http::Request& request) const;
   Task<std::unique_ptr<async::Stream>> reach_keeper_of(SandboxId id, const http::Exchange& exchange);
   Task<std::unique_ptr<async::Stream>> try_replica(ReplicaId replica, const http::Exchange& exchange);
 

@@ -39,6 +39,9 @@ class Workshop::Job {
       if (plan_.dialect == Dialect::dockerfile) {
         if (start.profile.user.empty()) start.profile.user = "root";
         if (start.profile.workdir.empty() && !start.disk) start.profile.workdir = "/";
+        // In a Dockerfile the directory does not change with USER.
+        if (start.profile.workdir.empty() && is_base_or_e2b(start.profile))
+          start.profile.workdir = "/home/user";
       } else if (!start.disk || !is_base_or_e2b(start.profile)) {
         append(start.orders, e2b_provisions(start.profile));
       }

@@ -10,7 +10,7 @@ std::string state_cell(const json::value& sandbox) {
     const json::value* value = sandbox.as_object().if_contains(name);
     return value != nullptr && value->is_string() ? std::string(value->get_string()) : "";
   };
-  std::string state = cell(sandbox, "state");
+  const std::string state = cell(sandbox, "state");
   if (const std::string hold = text_in("writes_held"); !hold.empty())
     return state + (hold == "disk_full" ? " (disk full)" : " (over quota)");
   return state == "suspended" && !text_in("stop_reason").empty() ? state + " (crashed)" : state;

@@ -13,11 +13,12 @@ namespace {
 // Of one guest and verdict, or of one tenant's requests.
 constexpr std::uint32_t kMaxWaitingRecords = 10'000;
 
-// What saves work, ends it, or lets the operator raise a limit.
+// What saves work or gets it out, ends it, closes a leak, or lets the operator raise a limit.
 bool is_winding_down(std::string_view action) {
   constexpr auto kActions = std::to_array<std::string_view>(
-      {"sandbox.suspend", "sandbox.pause", "sandbox.update", "file.read", "archive.read", "process.kill",
-       "process.signal", "key.revoke", "tenant.update", "node.drain", "node.resume", "storage.prune"});
+      {"sandbox.suspend", "sandbox.pause", "sandbox.update", "sandbox.wake", "sandbox.connect", "policy.set",
+       "secret.set", "file.read", "archive.read", "process.kill", "process.signal", "key.revoke",
+       "tenant.update", "node.drain", "node.resume", "storage.prune"});
   return action.ends_with(".delete") || std::ranges::count(kActions, action) > 0;
 }
 
@@ -56,6 +57,12 @@ json::value abridged(const json::value& value) {
   json::parse_options shallow;
   shallow.max_depth = 8;
   return parsed_or_text(text, shallow) == value ? value : json::string(valid_utf8(text));
+}
+
+std::uint32_t hourly_egress_limit(std::uint32_t usual, std::int64_t tenants_bytes,
+                                  std::int64_t tenants_limit) {
+  if (tenants_bytes >= tenants_limit / 4 * 3) return 0;
+  return tenants_bytes >= tenants_limit / 2 ? (usual + 99) / 100 : usual;
 }
 
 Task<> Audit::start(Fleet& fleet) {
@@ -135,7 +142,9 @@ void Audit::add_decision(const node::Decision& decision) {
   if (decision.lost > 0) drop(source, std::min<std::uint64_t>(decision.lost, UINT32_MAX));
   std::uint32_t& count = this_hour_[{source, lane}];
   std::uint32_t& waiting = waiting_counts_[{source, lane}];
-  if (count == options_.egress_limit || waiting >= kMaxWaitingRecords || is_full(decision.tenant))
+  if (count >=
+          hourly_egress_limit(options_.egress_limit, bytes_of(decision.tenant), limit_of(decision.tenant)) ||
+      waiting >= kMaxWaitingRecords)
     return drop(source, 1);
   ++count;
   ++waiting;

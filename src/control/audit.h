@@ -39,6 +39,11 @@ inline constexpr size_t kMaxAuditValueBytes = 4096;
 // A value that is long or deep, or that JSON cannot hold, becomes the start of its text.
 json::value abridged(const json::value& value);
 
+// How many records of each verdict one guest may add in an hour. It falls as its tenant's records fill their
+// limit, so that a noisy guest leaves room for the other guests, and can never have requests refused.
+std::uint32_t hourly_egress_limit(std::uint32_t usual, std::int64_t tenants_bytes,
+                                  std::int64_t tenants_limit);
+
 class Audit {
  public:
   Audit(store::AuditFile& file, const Tenants& tenants, const Keys& keys, const Secrets& secrets,

@@ -111,7 +111,7 @@ void Sessions::reclaim() {
   for (const auto& [id, session] : sessions_) largest_first.push_back(session);
   std::ranges::sort(largest_first, std::greater(),
                     [](const Shared& each) { return std::pair(*each->totals_.tenant, each->bytes_); });
-  for (Shared& session : largest_first) {
+  for (const Shared& session : largest_first) {
     if (*bytes_ <= limit_bytes_ / 8 * 7) break;
     session->drop_spare_output();
   }

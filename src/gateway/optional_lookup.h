@@ -2,6 +2,8 @@
 // have no DNS at all, and then a connection must not wait for any.
 #pragma once
 
+#include <atomic>
+
 #include "async/condition.h"
 #include "gateway/resolver.h"
 
@@ -14,22 +16,24 @@ class OptionalLookup {
 
   explicit OptionalLookup(Resolver resolver) : resolver_(std::move(resolver)) {}
 
-  // Empty if the host cannot say.
+  // Empty if the host cannot say. Each name is asked for, however many others go unanswered.
   Task<std::vector<policy::Address>> addresses_of(policy::Hostname name);
 
  private:
   using Clock = std::chrono::steady_clock;
 
   struct Lookup {
-    Clock::time_point began_at = Clock::now();
+    // Unset while it waits for a thread.
+    std::optional<Clock::time_point> began_at;
     bool has_ended = false;
     // No answer came in time, or to the lookup before it.
     bool is_overdue = false;
     // Until it has ended, those of the lookup before it.
     std::vector<policy::Address> addresses;
-    async::Condition ended;
+    async::Condition changed;
   };
 
+  [[nodiscard]] Duration patience() const;
   std::shared_ptr<Lookup> lookup_for(const policy::Hostname& name);
   Task<> run(policy::Hostname name, std::shared_ptr<Lookup> lookup);
 
@@ -37,10 +41,12 @@ class OptionalLookup {
   // Those that run, and those that were overdue.
   std::map<policy::Hostname, std::shared_ptr<Lookup>> lookups_;
   // A lookup was overdue, and none has been answered since.
-  bool is_silent_ = false;
-  size_t running_ = 0;
+  std::atomic<bool> is_silent_ = false;
+  std::atomic<size_t> queued_ = 0;
   // Lookups that wait for nothing must not hold up the one for the proxy itself.
-  async::Workers threads_{8};
+  static constexpr size_t kThreads = 8;
+  async::Workers threads_{kThreads};
+  async::Semaphore free_threads_{kThreads};
 };
 
 }  // namespace airlock::gateway

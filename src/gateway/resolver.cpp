@@ -55,7 +55,8 @@ void turn(ares_channel channel) {
 
 // It blocks. With no search domains, so that the name that was allowed is the name that is asked for.
 Answer look_up(const std::string& servers, const policy::Hostname& name,
-               const std::function<void(ares_channel, Answer&)>& ask) {
+               const std::function<void(ares_channel, Answer&)>& ask,
+               const std::function<bool()>& give_up = {}) {
   std::string sources = servers.empty() ? "fb" : "b";
   ares_options options{.flags = ARES_FLAG_NOSEARCH | ARES_FLAG_NOALIASES,
                        .timeout = 1500,
@@ -72,7 +73,7 @@ Answer look_up(const std::string& servers, const policy::Hostname& name,
   if (!servers.empty() && ares_set_servers_ports_csv(channel, servers.c_str()) != ARES_SUCCESS) {
     throw Error(Fault::internal, "cannot use the DNS servers " + servers);
   }
-  for (ask(channel, answer); !answer.status;) turn(channel);
+  for (ask(channel, answer); !answer.status && !(give_up && give_up());) turn(channel);
   const int status = answer.status.value_or(ARES_ETIMEOUT);
   if (status == ARES_SUCCESS || status == ARES_ENODATA) return answer;
   throw Error(status == ARES_ENOTFOUND ? Fault::not_found : Fault::disconnected,
@@ -81,14 +82,17 @@ Answer look_up(const std::string& servers, const policy::Hostname& name,
 
 }  // namespace
 
-Task<std::vector<policy::Address>> Resolver::addresses_of(policy::Hostname name,
-                                                          async::Workers& threads) const {
+Task<std::vector<policy::Address>> Resolver::addresses_of(policy::Hostname name, async::Workers& threads,
+                                                          std::function<bool()> give_up) const {
   Answer found = co_await threads.run([&] {
-    return look_up(servers_, name, [&](ares_channel channel, Answer& answer) {
-      // Sorting would connect a socket to each address, before any has been checked.
-      const ares_addrinfo_hints hints{.ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC};
-      ares_getaddrinfo(channel, name.text().c_str(), nullptr, &hints, on_addresses, &answer);
-    });
+    return look_up(
+        servers_, name,
+        [&](ares_channel channel, Answer& answer) {
+          // Sorting would connect a socket to each address, before any has been checked.
+          const ares_addrinfo_hints hints{.ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC};
+          ares_getaddrinfo(channel, name.text().c_str(), nullptr, &hints, on_addresses, &answer);
+        },
+        give_up);
   });
   std::ranges::stable_partition(found.addresses, &policy::Address::is_v4);
   co_return std::move(found.addresses);

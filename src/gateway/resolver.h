@@ -12,9 +12,10 @@ class Resolver {
   // "address:port,address:port". With none, the host's resolv.conf and hosts apply.
   explicit Resolver(std::string servers) : servers_(std::move(servers)) {}
 
-  // IPv4 first. Empty if the name exists and has none.
+  // IPv4 first. Empty if the name exists and has none. `give_up` is asked now and then, on another thread.
   [[nodiscard]] Task<std::vector<policy::Address>> addresses_of(
-      policy::Hostname name, async::Workers& threads = async::shared_workers()) const;
+      policy::Hostname name, async::Workers& threads = async::shared_workers(),
+      std::function<bool()> give_up = {}) const;
   // The upstream server's whole reply. Empty if the name has no record of that type.
   [[nodiscard]] Task<std::string> query(policy::Hostname name, int type) const;
   [[nodiscard]] const std::string& servers() const { return servers_; }

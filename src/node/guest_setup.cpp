@@ -95,6 +95,9 @@ Task<> GuestSetup::apply(Vm& vm) const {
   for (const char* path : {kBundle, "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
     if (bundle.empty()) bundle = co_await read_guest_file(vm, path);
   }
+  // The variables override each program's own list, so without this no public host would be trusted.
+  if (bundle.empty())
+    bundle = co_await async::offload([] { return read_file_if_present(kBundle).value_or(""); });
   co_await write_guest_file(vm, kBundle,
                             bundle + (bundle.empty() || bundle.ends_with('\n') ? "" : "\n") + ca_pem);
   // Where update-ca-certificates finds it, when a package has the bundle made anew.

@@ -118,12 +118,13 @@ Manifest SnapshotStore::verify(const SnapshotOrigin& origin) {
   Manifest manifest =
       reading(kManifest, [](const fs::path& path) { return Manifest::parse(read_file(path)); });
   if (manifest.id != origin.id) throw damaged(origin, kManifest, "it is another snapshot's");
+  // A boot in place that failed may have changed the disk, which then no longer goes with the memory.
   const bool booted = fs::exists(directory / stored::kBooted);
-  if (booted) manifest.files.erase(stored::kDisk);
+  if (booted && origin.contents == Contents::disk) manifest.files.erase(stored::kDisk);
   if (origin.contents == Contents::disk_and_memory) {
-    const auto obstacle = booted           ? "its disk has been booted since"
-                          : manifest.needs ? manifest.needs->obstacle_on(host_)
-                                           : "none was saved";
+    auto obstacle = manifest.needs ? manifest.needs->obstacle_on(host_) : "none was saved";
+    if (booted && describe(directory / stored::kDisk) != manifest.files[stored::kDisk])
+      obstacle = "its disk has been booted since";
     if (obstacle) {
       throw Error(
           Fault::conflict,

@@ -10,7 +10,9 @@ constexpr std::uint64_t kExhaustedBelow = 16 * kMiB;
 }  // namespace
 
 void WriteLimiter::set_limits(TenantBytes limits) {
-  if (std::exchange(limits_, limits) != limits) due_.notify_all();
+  if (limits == limits_) return;
+  limits_ = std::move(limits);
+  due_.notify_all();
 }
 
 void WriteLimiter::note_start(const TenantId& tenant) {
@@ -69,7 +71,8 @@ Task<Duration> WriteLimiter::check() {
   std::map<VmId, GrowthPolicy> policies;
   std::vector<WriteGate::Setting> settings;
   for (auto& [vm, seen, saved_bytes] : samples) {
-    const std::int64_t room = vm->owner ? room_of(vm->owner->tenant) : INT64_MAX;
+    const std::optional<Vm::Owner> owner = vm->owner;
+    const std::int64_t room = owner ? room_of(owner->tenant) : INT64_MAX;
     least_room = std::min(least_room, room);
     seen.shortage = is_short ? WriteHold::disk_full : room <= 0 ? WriteHold::storage_quota : WriteHold::none;
     seen.disk_is_exhausted = space.free < kExhaustedBelow;
@@ -77,7 +80,7 @@ Task<Duration> WriteLimiter::check() {
     const GrowthPolicy::Verdict verdict =
         policies.try_emplace(vm->id(), vm->memory_mib(), vm->platform().retries_writes)
             .first->second.judge(seen);
-    if (vm->owner && verdict.hold != WriteHold::none) report_.holds[vm->owner->sandbox] = verdict.hold;
+    if (owner && verdict.hold != WriteHold::none) report_.holds[owner->sandbox] = verdict.hold;
     settings.push_back(verdict.gate);
   }
   policies_ = std::move(policies);

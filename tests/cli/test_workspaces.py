@@ -98,8 +98,9 @@ def test_what_is_not_committed_is_judged_by_its_content_too(sh):
     script = "git status --short; grep -rl forbidden ~ || true; cat src/text"
     assert in_guest(sh, script) == " M fixture\n?? id_ed25519_work.pub\n?? wanted\none\ntwo\n"
 
-    in_guest(sh, "echo its own | tee .env-prod new")
-    sh.fails("airlock diff agent > patch", 3, "left out '.env-prod'")
+    in_guest(sh, "echo its own | tee .env-prod new; echo three >> src/text")
+    result = sh.fails("airlock diff agent > patch", 3, "left out '.env-prod'")
+    assert "left out 'src/text'" in result.stderr
     assert sh("cd repo; git apply ../patch; cat new .env-prod") == "its own\nforbidden"
 
 
@@ -214,6 +215,7 @@ def test_a_diff_plants_nothing_that_an_editor_an_agent_or_a_shell_runs(sh):
     sh(REPOSITORY + "ln -s tool .envrc; airlock create --name agent --workspace .")
     planted = [
         ".claude/settings.json",
+        ".claude/agents/.claude/worktrees/agent.md",
         ".mcp.json",
         ".vscode/tasks.json",
         "src/.envrc",
@@ -221,7 +223,8 @@ def test_a_diff_plants_nothing_that_an_editor_an_agent_or_a_shell_runs(sh):
         "tool",
     ]
     in_guest(
-        sh, f"mkdir .claude .vscode; echo planted | tee {' '.join(planted)} CLAUDE.md; ln -s src .github"
+        sh,
+        f"mkdir -p .claude/agents/.claude/worktrees .vscode; echo planted | tee {' '.join(planted)} CLAUDE.md; ln -s src .github",
     )
     result = sh.fails("airlock diff agent > patch", 3, "--include")
     assert sorted(line.split("'")[1] for line in result.stderr.splitlines()) == sorted([*planted, ".github"])

@@ -62,6 +62,15 @@ def test_a_name_that_leads_inside_does_not_reach_the_proxy_unless_the_operator_n
     assert [host for _, host, _ in internet.proxy.asked] == ["other.example.test", "api.example.test"]
 
 
+def test_names_that_dns_never_answers_for_do_not_let_a_private_one_past(start_server, internet):
+    box = Guest(start_server(*internet.flags, "--upstream-proxy", f"http://{LOGIN}"))
+    internet.dns.names["other.example.test"] = INTERNAL
+    internet.dns.names |= {f"unanswered{number}.example.test": API for number in range(40)}
+    flood = "[statuses(http(f'unanswered{n}.example.test', '/')) for n in range(40)][-1]"
+    assert box.probe(flood, "statuses(http('other.example.test', '/forbidden'))")[1] == [403]
+    assert "other.example.test" not in [name for _, name, _ in internet.proxy.asked]
+
+
 def test_connections_through_the_proxy_do_not_each_wait_for_dns_that_is_silent(start_server, internet):
     with socket.socket(type=socket.SOCK_DGRAM) as silent:
         silent.bind(("127.0.0.1", 0))

@@ -1,4 +1,7 @@
-"""A DNS server that knows the names it is told, and logs every query."""
+"""A DNS server that knows the names it is told, and logs every query.
+
+It drops a query whose name has the word `unanswered`.
+"""
 
 import socketserver
 
@@ -17,7 +20,8 @@ class Dns:
         class Handler(socketserver.BaseRequestHandler):
             def handle(self):
                 data, socket = self.request
-                socket.sendto(dns.answer(data), self.client_address)
+                if b"unanswered" not in data:
+                    socket.sendto(dns.answer(data), self.client_address)
 
         self.server = serve(socketserver.ThreadingUDPServer, (address, 53), Handler)
 

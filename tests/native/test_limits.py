@@ -63,6 +63,9 @@ def test_a_tenant_whose_audit_log_is_full_is_refused_new_work_and_loses_no_recor
     api.new_key("another tenant works")
     restarted(small_server)
     refused(full.post("/v1/sandboxes", {}), 429, "quota_exceeded", "audit records")
+    full.put(box + "/policy", {}).expect(200)
+    for verb in (":suspend", ":wake"):
+        full.finish(full.post(box + verb))
     assert full.get(box + "/files?path=work").expect(200).body == b"kept"
     full.finish(full.delete(box))
     assert sum(not each["error"] for each in full.audit("action=file.write")) == accepted + 1

@@ -157,6 +157,23 @@ RUN b=$SSL_CERT_FILE; (echo '# regenerated'; cat $b) > $b.new && mv $b.new $b &&
     (tmp_path / "export").unlink()
 
 
+def test_an_image_with_no_authorities_trusts_the_public_ones_in_a_step_and_in_a_sandbox(
+    cli, busybox, context
+):
+    count = "grep -c BEGIN $SSL_CERT_FILE"
+    cli.build("rootless", *context(f"FROM {busybox}\nRUN {count} > /counted\n"))
+    printed = cli("run", "--template", "rootless", "--", "sh", "-c", f"cat /counted; {count}").stdout
+    assert [int(number) > 50 for number in printed.split()] == [True, True]
+
+
+def test_a_dockerfile_on_base_works_in_the_users_home_whoever_runs_a_step(cli, context):
+    cli.build("homely", *context("FROM base\nUSER root\nRUN touch made\nWORKDIR app\nUSER user\n"))
+    assert (
+        cli("run", "--template", "homely", "--", "sh", "-c", "pwd; ls ../made").stdout
+        == "/home/user/app\n../made\n"
+    )
+
+
 def test_identical_builds_share_one_run_and_a_name_waits_until_it_is_ready(
     cli, server, internet, busybox, context
 ):

@@ -42,8 +42,7 @@ TEST(TokenForms, OrdinaryTextHasNone) {
   for (const std::string& text : std::vector<std::string>{
            "", "-", "class='sk-toggleable__label-arrow-container'", "task-" + token_body(48), "ghp_short",
            "eyJ" + token_body(100), armoured("CERTIFICATE", "\n"),
-           "line == '-----BEGIN "
-           "PRIVATE KEY-----'",
+           std::string("line == '-----BEGIN ") + "PRIVATE KEY-----'",
            "client_secret = read_the_secret_from_the_settings", "postgres://app:app@localhost/app",
            "https://user:${PASSWORD}@a.test", "https://a.test:8080/a@b.test", "ssh://git@a.test"})
     EXPECT_EQ(find_tokens(text).size(), 0U) << text;

@@ -31,7 +31,9 @@ std::optional<std::string_view> autorun_program(const std::string& path) {
   const size_t checkouts = path.find(kCheckouts);
   if (checkouts != std::string::npos) {
     const std::string parent = path.substr(0, checkouts);
-    if (fits_any(kAgentFiles, parent.substr(parent.rfind('/') + 1)))
+    const size_t name = parent.rfind('/') + 1;
+    const bool is_below_guarded = name > 0 && autorun_program(parent.substr(0, name - 1));
+    if (!is_below_guarded && fits_any(kAgentFiles, parent.substr(name)))
       return autorun_program(path.substr(checkouts + kCheckouts.size()));
   }
   if (fits_any(kEditorFiles, path)) return "an editor";

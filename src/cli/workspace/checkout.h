@@ -28,6 +28,8 @@ class Checkout {
   [[nodiscard]] fs::path git_directory() const { return scratch_.git_directory(); }
   // The repository has commits, and that directory has none of them.
   [[nodiscard]] bool lacks_history() const { return lacks_history_; }
+  // Those that go in without their uncommitted changes.
+  [[nodiscard]] const std::set<std::string>& as_committed() const { return as_committed_; }
   // The paths below the top that git or another program takes commands from.
   [[nodiscard]] const std::set<std::string>& guarded() const { return guarded_; }
 
@@ -44,7 +46,6 @@ class Checkout {
   ScratchRepository scratch_;
   std::map<std::string, fs::path> files_;
   std::set<std::string> withheld_;
-  // Those that go in without their uncommitted changes.
   std::set<std::string> as_committed_;
   std::set<std::string> guarded_;
   bool lacks_history_ = false;

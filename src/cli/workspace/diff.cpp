@@ -64,6 +64,21 @@ void convert_parts(Client& client, const std::string& sandbox, const fs::path& t
   }
 }
 
+// The agent saw these files without the user's uncommitted lines, so its changes may not fit them.
+void drop_misfits(std::vector<PatchPart>& parts, const std::vector<std::string>& as_committed,
+                  const fs::path& top, LeftOut& left_out) {
+  for (PatchPart& part : parts) {
+    if (part.text.empty() || std::ranges::count(as_committed, part.path) == 0) continue;
+    try {
+      git(top, {"apply", "--check"}, {part.text});
+    } catch (const Error&) {
+      left_out.add(part.path,
+                   "it does not fit your uncommitted changes to that file, which were not copied in");
+      part.text.clear();
+    }
+  }
+}
+
 // Tabs stay, which is all the difference from printable().
 std::string for_a_terminal(std::string_view part) {
   std::string shown;
@@ -93,8 +108,10 @@ int diff(const Whereabouts& server, const DiffOptions& options) {
   if (const auto source = record.source; source && !parts.empty()) {
     const bool is_here = repository_around(source->top) == source->top;
     if (is_here) drop_clashes(parts, *source, left_out);
-    if (const auto top = is_here ? source->top : repository_around("."))
+    if (const auto top = is_here ? source->top : repository_around(".")) {
       convert_parts(client, id, *top, parts, left_out);
+      drop_misfits(parts, record.as_committed, *top, left_out);
+    }
   }
   progress.wipe();
 

@@ -11,17 +11,31 @@ namespace {
 
 constexpr const char* kWorkspaceKey = "airlock.workspace";
 constexpr const char* kGuardedKey = "airlock.workspace.guarded";
+constexpr const char* kAsCommittedKey = "airlock.workspace.as_committed";
 constexpr const char* kSourceKey = "airlock.workspace.source";
 constexpr const char* kCopiedAtKey = "airlock.workspace.copied_at_ns";
+
+std::string encode_paths(const std::set<std::string>& paths) {
+  json::array encoded;
+  for (const std::string& path : paths) encoded.emplace_back(http::percent_encode(path));
+  return serialize(encoded);
+}
+
+std::vector<std::string> paths_in(const json::value& metadata, const char* key) {
+  std::vector<std::string> paths;
+  if (!metadata.as_object().contains(key)) return paths;
+  for (const json::value& path : json::array(json::parse(cell(metadata, key)).as_array()))
+    paths.push_back(http::percent_decode(path.as_string()));
+  return paths;
+}
 
 }  // namespace
 
 json::object workspace_metadata(const Checkout& checkout) {
-  json::array guarded;
-  for (const std::string& path : checkout.guarded()) guarded.emplace_back(http::percent_encode(path));
   const std::chrono::nanoseconds copied_at = std::chrono::system_clock::now().time_since_epoch();
   return {{kWorkspaceKey, valid_utf8(checkout.top().filename().native())},
-          {kGuardedKey, serialize(guarded)},
+          {kGuardedKey, encode_paths(checkout.guarded())},
+          {kAsCommittedKey, encode_paths(checkout.as_committed())},
           {kSourceKey, http::percent_encode(checkout.top().native())},
           {kCopiedAtKey, std::to_string(copied_at.count())}};
 }
@@ -32,9 +46,7 @@ bool has_workspace(const json::value& sandbox) {
 
 WorkspaceRecord WorkspaceRecord::of(const json::value& sandbox) {
   const json::value& metadata = sandbox.at("metadata");
-  WorkspaceRecord record;
-  for (const json::value& path : json::array(json::parse(cell(metadata, kGuardedKey)).as_array()))
-    record.guarded.push_back(http::percent_decode(path.as_string()));
+  WorkspaceRecord record{paths_in(metadata, kGuardedKey), paths_in(metadata, kAsCommittedKey)};
   if (metadata.as_object().contains(kSourceKey)) {
     record.source = {
         http::percent_decode(cell(metadata, kSourceKey)),

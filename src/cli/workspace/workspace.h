@@ -16,8 +16,9 @@ struct WorkspaceRecord {
 
   static WorkspaceRecord of(const json::value& sandbox);
 
-  // As Checkout::guarded().
+  // As in Checkout.
   std::vector<std::string> guarded;
+  std::vector<std::string> as_committed;
   // A workspace that has none has a baseline which obeys .gitattributes, and its patch is not converted.
   std::optional<Source> source;
 };
