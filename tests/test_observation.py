@@ -93,15 +93,13 @@ def test_the_log_tells_what_was_done_and_run_and_outlasts_the_sandbox(server):
     server.api("GET", f"/sandboxes/{sandbox.id}/metrics").refuses(404, "deleted")
 
 
-def test_the_log_says_why_a_sandbox_failed(server):
+def test_the_log_says_why_a_sandbox_stopped(server):
     sandbox = server.create()
     (vmm,) = server.vmms()
     os.kill(vmm, signal.SIGKILL)
     (entry,) = wait_until(lambda: log(sandbox, "level=error"), "the failure is logged")
-    assert entry["message"] == "failed"
-    assert (
-        entry["fields"]["cause"] in server.api("GET", f"/sandboxes/{sandbox.id}").expect(404).json["message"]
-    )
+    assert entry["message"] == "stopped unasked, and kept its disk"
+    assert "signal 9" in entry["fields"]["cause"] == sandbox.info()["airlockStopReason"]
 
 
 def test_a_bad_query_is_refused_by_name(server):

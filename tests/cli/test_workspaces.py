@@ -224,7 +224,8 @@ def test_a_diff_plants_nothing_that_an_editor_an_agent_or_a_shell_runs(sh):
     ]
     in_guest(
         sh,
-        f"mkdir -p .claude/agents/.claude/worktrees .vscode; echo planted | tee {' '.join(planted)} CLAUDE.md; ln -s src .github",
+        f"""mkdir -p .claude/agents/.claude/worktrees .vscode; ln -s src .github
+        echo planted | tee {" ".join(planted)} CLAUDE.md""",
     )
     result = sh.fails("airlock diff agent > patch", 3, "--include")
     assert sorted(line.split("'")[1] for line in result.stderr.splitlines()) == sorted([*planted, ".github"])
