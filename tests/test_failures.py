@@ -175,6 +175,8 @@ def test_a_full_host_disk_refuses_creates_but_not_kills():
             leave_free(disk, free)
             server.try_create().refuses(507, "disk is full")
             assert len(server.vm_directories()) == 1
+        # On tmpfs, memory that the guest has never touched is a hole in a file.
+        sandbox.run("head -c 200M /dev/zero > /dev/shm/untouched")
         server.kill(sandbox.id)
         assert server.holds_no_vm()
         assert server.sandbox_ids() == []

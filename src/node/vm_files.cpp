@@ -1,6 +1,9 @@
 #include "node/vm_files.h"
 
+#include <linux/magic.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "base/files.h"
 #include "base/guard.h"
@@ -20,6 +23,23 @@ constexpr mode_t kReadable = 0444;
 // With less, whatever is begun would soon fail.
 constexpr std::uint64_t kLeastFree = 128 * kMiB;
 
+// On tmpfs, a hole in a mapped file takes space when it is first touched, and with none left the VMM would
+// die of SIGBUS. Reading each page takes that space now.
+void allocate_if_on_tmpfs(const fs::path& memory) {
+  struct statfs filesystem{};
+  if (::statfs(memory.c_str(), &filesystem) < 0 || filesystem.f_type != TMPFS_MAGIC) return;
+  const Fd file = Fd::open(memory, O_RDONLY);
+  const std::uint64_t size = size_of(file);
+  if (allocated_bytes(memory) >= size) return;
+  const char* action = "allocate a guest's memory in the data directory";
+  if (fs::space(memory).available + allocated_bytes(memory) < size) throw os_error(action, ENOSPC);
+  void* mapped = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file.get(), 0);
+  if (mapped == MAP_FAILED) throw os_error(action);
+  const Guard unmap([&] { ::munmap(mapped, size); });
+  if (::madvise(mapped, size, MADV_POPULATE_READ) < 0)
+    throw os_error(action, errno == EFAULT ? ENOSPC : errno);
+}
+
 void lay_out(const fs::path& directory, const BootFiles& boot, const Resources& resources) {
   link_or_copy(boot.kernel, directory / file::kKernel);
   link_or_copy(boot.template_disk, directory / file::kTemplateDisk);
@@ -28,6 +48,8 @@ void lay_out(const fs::path& directory, const BootFiles& boot, const Resources& 
   create_sparse(directory / file::kMemory, resources.memory_mib * kMiB, kReadable);
   link_or_copy(directory / file::kMemory, directory / stored::kBase);
   create_sparse(directory / stored::kPages, 0, kReadable);
+  // Without a disk it is a template's first boot, which has nothing to lose.
+  if (boot.disk) allocate_if_on_tmpfs(directory / file::kMemory);
   if (boot.disk && boot.in_place) {
     fs::create_hard_link(*boot.disk, directory / file::kDisk);
     fs::permissions(*boot.disk, fs::perms{kWritable});
@@ -46,6 +68,7 @@ void lay_out(const fs::path& directory, const SnapshotFiles& snapshot, const Res
   link_or_copy(from / stored::kState, directory / file::kState);
   link_or_copy(snapshot.flat_memory.value_or(from / stored::kMemory), directory / file::kMemory);
   link_or_copy(from / (snapshot.flat_memory ? stored::kBase : stored::kMemory), directory / stored::kBase);
+  allocate_if_on_tmpfs(directory / file::kMemory);
   if (snapshot.flat_memory) {
     link_or_copy(from / stored::kPages, directory / stored::kPages);
   } else {

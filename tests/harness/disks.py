@@ -23,8 +23,8 @@ def mounted(directory, *arguments):
 
 @contextlib.contextmanager
 def small_filesystem():
-    """With room for a copy of the base image."""
-    tmpfs = "-t", "tmpfs", "-o", "size=2g,mode=755", "test"
+    """With room for a copy of the base image, the reserve and two guests' memories."""
+    tmpfs = "-t", "tmpfs", "-o", "size=4g,mode=755", "test"
     with scratch_directory() as scratch, mounted(scratch / "disk", *tmpfs) as disk:
         yield disk
 

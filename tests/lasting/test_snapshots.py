@@ -123,7 +123,11 @@ def test_the_rolling_snapshots_of_a_failed_sandbox_are_there_to_rescue_it(server
     for _ in range(2):
         known = set(server.snapshot_ids())
         wait_until(lambda known=known: set(server.snapshot_ids()) - known, "one is taken")
-    os.kill(*server.vmms(), signal.SIGKILL)
+    # With its disk, it would only be suspended.
+    (disk,) = server.data.glob("store/vms/*/rw/disk")
+    (vmm,) = server.vmms()
+    disk.unlink()
+    os.kill(vmm, signal.SIGKILL)
     state = "SELECT state FROM sandboxes WHERE id = ?"
     wait_until(lambda: server.query(state, sandbox.id) == [("failed",)], "it has failed")
     assert server.create(templateID=server.snapshot_ids()[0]).holds("kept")
