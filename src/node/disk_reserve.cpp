@@ -13,10 +13,15 @@ constexpr std::uint64_t kLeftFree = 96 * kMiB;
 
 std::uint64_t above(std::uint64_t bytes, std::uint64_t floor) { return bytes - std::min(bytes, floor); }
 
+Fd open_or_create(const fs::path& file) {
+  fs::create_directories(file.parent_path());
+  return Fd::open(file, O_RDWR | O_CREAT, 0600);
+}
+
 }  // namespace
 
 DiskReserve::DiskReserve(fs::path file)
-    : path_(std::move(file)), file_(Fd::open(path_, O_RDWR | O_CREAT, 0600)), goal_(size_of(file_)) {}
+    : path_(std::move(file)), file_(open_or_create(path_)), goal_(size_of(file_)) {}
 
 // The VMM saves the memory, which is then packed into a second file. Before that the guest writes out its
 // cache, of which Linux lets a fifth be dirty.
