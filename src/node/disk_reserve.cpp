@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::uint64_t kForRecords = 64 * kMiB;
 constexpr std::uint64_t kRecordsStep = 4 * kMiB;
+constexpr std::uint64_t kGrowthStep = 32 * kMiB;
 constexpr std::uint64_t kMostForSaves = 8192 * kMiB;
 // For the small writes of guests that are not held back. It is too little to start a sandbox with.
 constexpr std::uint64_t kLeftFree = 96 * kMiB;
@@ -32,6 +33,20 @@ void DiskReserve::shrink_to(std::uint64_t bytes) {
     check(::ftruncate(file_.get(), static_cast<off_t>(bytes)), "shrink " + path_.string());
 }
 
+// A step at a time, so that it stops short of a full disk even while others are writing.
+void DiskReserve::grow() {
+  for (std::uint64_t size = size_of(file_); !closed_ && size < goal_; size = size_of(file_)) {
+    const std::uint64_t step =
+        std::min({goal_ - size, kGrowthStep, above(fs::space(path_).available, kLeftFree)});
+    if (step < std::min(goal_ - size, kRecordsStep)) return;
+    if (::fallocate(file_.get(), 0, static_cast<off_t>(size), static_cast<off_t>(step)) == 0) continue;
+    if (errno == ENOSPC || errno == EDQUOT || errno == EINTR) return;
+    spdlog::warn("no disk space is set aside for records and suspends: {}",
+                 os_error("allocate " + path_.string()).what());
+    closed_ = true;
+  }
+}
+
 DiskReserve::Space DiskReserve::resize(std::uint64_t for_saves, bool may_grow) {
   const std::scoped_lock lock(mutex_);
   const std::uint64_t size = size_of(file_);
@@ -40,15 +55,8 @@ DiskReserve::Space DiskReserve::resize(std::uint64_t for_saves, bool may_grow) {
                    std::max({goal_, kForRecords, above(room, kLowWaterMark) / 2}));
   if (!knows_vms_) goal_ = std::max(goal_, size);
   shrink_to(goal_);
-  const std::uint64_t affordable = std::min(goal_, above(room, kLeftFree));
-  if (may_grow && !closed_ && affordable >= std::min(goal_, size + kRecordsStep) && affordable > size &&
-      ::fallocate(file_.get(), 0, static_cast<off_t>(size), static_cast<off_t>(affordable - size)) < 0 &&
-      errno != ENOSPC && errno != EDQUOT) {
-    spdlog::warn("no disk space is set aside for records and suspends: {}",
-                 os_error("allocate " + path_.string()).what());
-    closed_ = true;
-  }
-  return {above(room, size_of(file_)), static_cast<std::int64_t>(room) - static_cast<std::int64_t>(goal_)};
+  if (may_grow) grow();
+  return {fs::space(path_).available, static_cast<std::int64_t>(room) - static_cast<std::int64_t>(goal_)};
 }
 
 Task<DiskReserve::Space> DiskReserve::maintain(std::uint64_t for_saves) {

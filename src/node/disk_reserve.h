@@ -59,6 +59,7 @@ class DiskReserve {
 
  private:
   Space resize(std::uint64_t for_saves, bool may_grow);
+  void grow();
   void shrink_to(std::uint64_t bytes);
 
   fs::path path_;
