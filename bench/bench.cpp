@@ -19,6 +19,7 @@ int run(const BenchOptions& options) {
                                    {"gateway", &bench_gateway},
                                    {"storage", &bench_storage},
                                    {"templates", &bench_templates},
+                                   {"layers", &bench_layers},
                                    {"cluster", &bench_cluster}}) {
     if (options.only.empty() || options.only == name) part(options);
     if (options.only.empty()) fmt::print("\n");

@@ -29,6 +29,10 @@ void bench_storage(const BenchOptions& options);
 
 // Building, rebuilding and storing templates, and the first cell of a pooled code interpreter.
 void bench_templates(const BenchOptions& options);
+
+// On ext4: the space that templates share, a template's first create, a large pull, and many templates.
+void bench_layers(const BenchOptions& options);
+
 // A replica with simulated nodes, compared with pgbench doing the same writes.
 void bench_cluster(const BenchOptions& options);
 

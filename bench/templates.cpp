@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/files.h"
+#include "bench/builds.h"
 #include "bench/filesystem.h"
 #include "bench/isolated_run.h"
 #include "bench/parts.h"
@@ -47,7 +48,7 @@ class TemplateBench {
   Task<> measure_interpreter(fs::path exported, unsigned rounds) {
     const std::string build_id =
         co_await client::import_template(client_, "interpreter", Fd::open(exported, O_RDONLY));
-    co_await wait_for_build(build_id);
+    co_await wait_for_build(client_, build_id);
     Samples first;
     Samples later;
     unsigned misses = 0;
@@ -72,14 +73,7 @@ class TemplateBench {
     fmt::print("{:<28}{:>5}{:>10}{:>10}\n", name, row.count(), row.formatted(50), row.formatted(99));
   }
 
-  [[nodiscard]] double used_bytes() const {
-    flush_and_trim(root_);
-    const fs::space_info space = fs::space(root_);
-    // The reserve for a full disk holds no data.
-    std::error_code absent;
-    const std::uintmax_t reserve = fs::file_size(DataDir(root_ / "data").store() / "reserve", absent);
-    return static_cast<double>(space.capacity - space.free - (absent ? 0 : reserve));
-  }
+  [[nodiscard]] double used_bytes() const { return used_bytes_of(root_); }
 
   Task<double> stored(std::string kind) {
     const json::value rows = co_await client_.request("GET", "/storage");
@@ -89,22 +83,9 @@ class TemplateBench {
     throw Error(ErrorCode::internal, "the server does not report " + kind);
   }
 
-  Task<> wait_for_build(std::string id) {
-    return client::follow_build(client_, std::move(id), [](std::string_view /*line*/) {});
-  }
-
   Task<Duration> time_build(unsigned number) {
-    const auto began = std::chrono::steady_clock::now();
-    const json::value announced =
-        co_await client_.request("POST", "/v3/templates", {{"name", fmt::format("t{}", number)}});
-    const std::string command = fmt::format("head -c {}M /dev/urandom > ~/data{}", kOwnMib, number);
-    const json::object step = {{"type", "RUN"}, {"args", json::array(1, json::value(command))}};
-    const std::string build_id = client::text_at(announced, "buildID");
-    co_await client_.request(
-        "POST", fmt::format("/v2/templates/{}/builds/{}", client::text_at(announced, "templateID"), build_id),
-        {{"fromTemplate", "base"}, {"steps", json::array(1, step)}});
-    co_await wait_for_build("bld_" + build_id);
-    co_return std::chrono::steady_clock::now() - began;
+    return time_build_on_base(client_, fmt::format("t{}", number),
+                              fmt::format("head -c {}M /dev/urandom > ~/data{}", kOwnMib, number));
   }
 
   Task<Duration> time_cell(const RemoteSandbox& sandbox) {

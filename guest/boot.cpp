@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/guest_network.h"
 #include "base/guest_paths.h"
+#include "guest/device_mapper.h"
 #include "guest/devices.h"
 #include "guest/init_system.h"
 #include "guest/modules.h"
@@ -21,11 +22,15 @@
 namespace airlock::guest {
 namespace {
 
+constexpr unsigned long kNoSuidNoDev = MS_NOSUID | MS_NODEV;
+
 void mount_at(const fs::path& target, const std::string& source, const char* type, unsigned long flags = 0,
               const char* options = nullptr) {
   fs::create_directories(target);
   check(::mount(source.c_str(), target.c_str(), type, flags, options), "mount " + target.string());
 }
+
+fs::path initramfs_module_tree() { return "/module-tree" + usual_module_directory().string(); }
 
 // These two carry a file or a directory of the initramfs into the guest's root.
 Fd clone_mount(const fs::path& path) {
@@ -58,12 +63,10 @@ void mount_outside_overlay(const std::string& path) {
     mount_at("/merged" + path, "/own/plain" + path, nullptr, MS_BIND);
 }
 
-// VMMs number their disks differently, but only the template's is read-only.
-void enter_root(bool builder) {
-  const bool template_first = read_file("/sys/block/vda/ro").starts_with('1');
-  mount_at("/template", template_first ? "/dev/vda" : "/dev/vdb", "ext4", MS_RDONLY);
-  const fs::path own = queue_failed_writes(template_first ? "/dev/vdb" : "/dev/vda");
-  if (builder) {
+void mount_writable_disk(const fs::path& drive) {
+  open_device_mapper();
+  const fs::path own = queue_failed_writes(drive);
+  if (fs::exists("/builder")) {
     fs::create_symlink(own, "/dev/work");
     mount_at("/own", "tmpfs", "tmpfs");
   } else {
@@ -71,11 +74,14 @@ void enter_root(bool builder) {
   }
   fs::create_directories("/own/upper");
   fs::create_directories("/own/work");
+}
+
+void enter_root(const fs::path& template_device) {
+  mount_at("/template", template_device, "ext4", MS_RDONLY);
   mount_at("/merged", "overlay", "overlay", MS_NOATIME,
            "lowerdir=/template,upperdir=/own/upper,workdir=/own/work,redirect_dir=on");
   for (const char* path : {"/var/lib/docker", "/var/lib/containerd"}) mount_outside_overlay(path);
-  mount_at("/merged/dev", "/dev", nullptr, MS_MOVE);
-  mount_at("/merged/sys", "/sys", nullptr, MS_MOVE);
+  for (const std::string path : {"/dev", "/sys", "/proc"}) mount_at("/merged" + path, path, nullptr, MS_MOVE);
   check(::chdir("/merged"), "enter the root");
   mount_at("/", ".", nullptr, MS_MOVE);
   check(::chroot("."), "change the root");
@@ -83,7 +89,7 @@ void enter_root(bool builder) {
 
 // Images are made for runtimes that do not mount over /run, so their services expect its directories to
 // exist.
-void mount_run(unsigned long flags) {
+void mount_run() {
   std::vector<std::pair<fs::path, struct stat>> directories;
   std::error_code missing;
   for (const auto& entry : fs::recursive_directory_iterator("/run", missing)) {
@@ -92,23 +98,23 @@ void mount_run(unsigned long flags) {
     // /run/systemd is skipped, because its presence means that systemd is running.
     if (!entry.path().native().starts_with("/run/systemd")) directories.emplace_back(entry.path(), status);
   }
-  mount_at("/run", "tmpfs", "tmpfs", flags, "mode=755");
+  mount_at("/run", "tmpfs", "tmpfs", kNoSuidNoDev, "mode=755");
   for (const auto& [path, status] : directories) {
     fs::create_directory(path);
     check(::chown(path.c_str(), status.st_uid, status.st_gid), "own " + path.string());
     check(::chmod(path.c_str(), status.st_mode & ALLPERMS), "set the mode of " + path.string());
   }
+  mount_at("/run/lock", "tmpfs", "tmpfs", kNoSuidNoDev | MS_NOEXEC, "size=5m");
 }
 
 void mount_kernel_filesystems() {
-  constexpr unsigned long kNoSuidNoDev = MS_NOSUID | MS_NODEV;
+  mount_at("/dev", "devtmpfs", "devtmpfs", MS_NOSUID);
+  mount_at("/sys", "sysfs", "sysfs", kNoSuidNoDev | MS_NOEXEC);
   mount_at("/proc", "proc", "proc", kNoSuidNoDev | MS_NOEXEC);
   mount_at("/sys/fs/cgroup", "cgroup2", "cgroup2", kNoSuidNoDev | MS_NOEXEC);
   mount_at("/dev/pts", "devpts", "devpts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=620,ptmxmode=666");
   mount_at("/dev/shm", "tmpfs", "tmpfs", kNoSuidNoDev);
   mount_at("/dev/mqueue", "mqueue", "mqueue", kNoSuidNoDev | MS_NOEXEC);
-  mount_run(kNoSuidNoDev);
-  mount_at("/run/lock", "tmpfs", "tmpfs", kNoSuidNoDev | MS_NOEXEC, "size=5m");
   fs::create_symlink("/proc/self/fd", "/dev/fd");
   fs::create_symlink("/proc/self/fd/0", "/dev/stdin");
   fs::create_symlink("/proc/self/fd/1", "/dev/stdout");
@@ -135,21 +141,13 @@ void slow_down_timers() {
 
 }  // namespace
 
-void boot() {
+Drives start_system() {
   ::umask(022);
-  mount_at("/dev", "devtmpfs", "devtmpfs", MS_NOSUID);
-  mount_at("/sys", "sysfs", "sysfs", MS_NOSUID | MS_NODEV | MS_NOEXEC);
-  load_boot_modules();
-  const Fd modules = clone_mount("/module-tree" + usual_module_directory().string());
-  const Fd agent = clone_mount("/init");
-  enter_root(fs::exists("/builder"));
   mount_kernel_filesystems();
-  mount_modules(modules);
-  create_sparse(guest_path::kAgent, 0, 0755);
-  attach_mount(agent, guest_path::kAgent);
-  set_up_devices();
-  for (const char* name : {"swapon", "swapoff"}) install_wrapper(name);
-  if (!find_wrapped_program("modprobe")) install_wrapper("modprobe");
+  load_boot_modules();
+  Drives drives = find_drives();
+  mount_writable_disk(drives.writable);
+  set_up_devices(initramfs_module_tree());
   raise_limits();
   slow_down_timers();
   write_existing("/proc/sys/kernel/hostname", "sandbox");
@@ -157,6 +155,19 @@ void boot() {
   bring_up_loopback();
   bring_up_link(kGuestEnd, kHostEnd);
   route_everything_through(kHostEnd);
+  return drives;
+}
+
+void enter_template(const Drives& drives, const MountRoot& map) {
+  const Fd modules = clone_mount(initramfs_module_tree());
+  const Fd agent = clone_mount("/init");
+  enter_root(stack_layers(drives, map));
+  mount_run();
+  mount_modules(modules);
+  create_sparse(guest_path::kAgent, 0, 0755);
+  attach_mount(agent, guest_path::kAgent);
+  for (const char* name : {"swapon", "swapoff"}) install_wrapper(name);
+  if (!find_wrapped_program("modprobe")) install_wrapper("modprobe");
   reserve_pid_1_for_systemd();
   enable_on_demand_modules();
   start_exec_hook();

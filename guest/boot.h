@@ -1,9 +1,16 @@
+// Boots from the initramfs to a usable system, in two stages. The first reads nothing of the template, so a
+// snapshot taken after it serves every template.
 #pragma once
+
+#include "guest/drives.h"
 
 namespace airlock::guest {
 
-// Boots from the initramfs to a usable system. It overlays the sandbox's disk on the template's, mounts the
-// kernel's filesystems, and configures the link to the host.
-void boot();
+// Mounts the kernel's filesystems and the writable disk, and configures the link to the host.
+Drives start_system();
+
+// Overlays the writable disk on the template, and makes that the root. If the template has systemd, this
+// returns in a child process.
+void enter_template(const Drives& drives, const MountRoot& map);
 
 }  // namespace airlock::guest

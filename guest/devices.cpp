@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "guest/modules.h"
 
 namespace airlock::guest {
 namespace {
@@ -17,8 +16,8 @@ constexpr gid_t kTtyGroup = 5;
 constexpr gid_t kDiskGroup = 6;
 
 // Each line of modules.devname is "MODULE NAME cMAJOR:MINOR".
-void create_static_nodes() {
-  const std::string list = read_file(fs::path(kModuleTree) / "modules.devname");
+void create_static_nodes(const fs::path& module_tree) {
+  const std::string list = read_file(module_tree / "modules.devname");
   for (const std::string_view line : split(list, '\n')) {
     const auto fields = split(line, ' ');
     if (fields.size() != 3 || !fields[2].starts_with('c')) continue;
@@ -38,8 +37,8 @@ void set_access(const char* node, mode_t mode, gid_t group = 0) {
 
 }  // namespace
 
-void set_up_devices() {
-  create_static_nodes();
+void set_up_devices(const fs::path& module_tree) {
+  create_static_nodes(module_tree);
   set_access("/dev/fuse", 0666);
   set_access("/dev/net/tun", 0666);
   set_access("/dev/autofs", 0644);

@@ -61,6 +61,7 @@ void dispatch(const std::shared_ptr<Call>& call, ProcessTable& processes) {
     case Request::kWatch: return watch_directory(*call, caller(), request.watch());
     case Request::kDial: return dial(call, request.dial());
     case Request::kMeasure: return report_usage(*call);
+    case Request::kMountRoot: throw Error(ErrorCode::conflict, "the root is already mounted");
     case Request::CALL_NOT_SET: break;
   }
   throw Error(ErrorCode::unsupported, "this sandbox's agent is too old for that call");
@@ -88,17 +89,39 @@ Fd listen_on_link() {
   return listener;
 }
 
+// Calls run as root, so a process inside the guest must not be able to make one.
+Fd accept_from_host(const Fd& listener) {
+  for (;;) {
+    sockaddr_in peer{};
+    socklen_t size = sizeof peer;
+    Fd socket(
+        check(::accept4(listener.get(), reinterpret_cast<sockaddr*>(&peer), &size, SOCK_CLOEXEC), "accept"));
+    if (peer.sin_addr.s_addr == kHostEnd.endpoint().sin_addr.s_addr) return socket;
+  }
+}
+
+// These calls are served on the main thread, which may have to leave PID 1 to systemd.
+void serve_until_root_is_mounted(const Fd& listener, const Drives& drives) {
+  for (;;) {
+    Call call(accept_from_host(listener));
+    try {
+      const Request request = call.receive_request();
+      if (request.has_mount_root()) {
+        enter_template(drives, request.mount_root());
+        return call.send_done();
+      }
+      if (!request.has_hello()) throw Error(ErrorCode::conflict, "the root is not mounted yet");
+      send_hello(call);
+    } catch (const std::exception& error) {
+      call.fail(as_error(error));
+    }
+  }
+}
+
 [[noreturn]] void accept_calls(const Fd& listener, ProcessTable& processes) {
-  const in_addr_t host = kHostEnd.endpoint().sin_addr.s_addr;
   for (;;) {
     try {
-      sockaddr_in peer{};
-      socklen_t size = sizeof peer;
-      Fd socket(check(::accept4(listener.get(), reinterpret_cast<sockaddr*>(&peer), &size, SOCK_CLOEXEC),
-                      "accept"));
-      // Calls run as root, so a process inside the guest must not be able to make one.
-      if (peer.sin_addr.s_addr != host) continue;
-      std::thread(serve, std::make_shared<Call>(std::move(socket)), std::ref(processes)).detach();
+      std::thread(serve, std::make_shared<Call>(accept_from_host(listener)), std::ref(processes)).detach();
     } catch (const std::exception&) {
       // Out of descriptors, threads or memory. The host sees its call dropped.
       std::this_thread::sleep_for(std::chrono::milliseconds(50));
@@ -116,10 +139,12 @@ int main(int argc, char** argv) {
     sigset_t all;
     ::sigfillset(&all);
     ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
-    boot();
+    const Drives drives = start_system();
+    const airlock::Fd listener = listen_on_link();
+    serve_until_root_is_mounted(listener, drives);
     ProcessTable processes;
     std::thread([&] { processes.reap_forever(); }).detach();
-    accept_calls(listen_on_link(), processes);
+    accept_calls(listener, processes);
   } catch (const std::exception& error) {
     // The kernel panics when PID 1 exits, and the host reports the console's last lines.
     std::fprintf(stderr, "airlock-agent: %s\n", error.what());

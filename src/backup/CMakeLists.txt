@@ -1,1 +1,1 @@
-airlock_module(backup LINKS airlock_config airlock_store airlock_vmm PkgConfig::zstd)
+airlock_module(backup LINKS airlock_config airlock_image airlock_store airlock_vmm PkgConfig::zstd)

@@ -87,7 +87,9 @@ bool is_store_path(std::string_view path) {
   const auto [id, name] = split_once(rest, '/');
   if (!is_id_text(id)) return false;
   if (directory == "snapshots") return is_plain_name(name);
-  return directory == "vms" && (name == "rw/disk" || name == "ro/template" || name == "egress");
+  const bool is_lower_layer = name.starts_with("ro/layer-") && is_plain_name(split_once(name, '/').second);
+  return directory == "vms" &&
+         (name == "rw/disk" || name == "ro/template" || is_lower_layer || name == "egress");
 }
 
 std::string chain_digest(std::string_view previous, std::string_view frame) {

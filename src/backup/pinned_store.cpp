@@ -7,6 +7,7 @@
 #include "backup/live_disk.h"
 #include "backup/scratch_space.h"
 #include "base/failpoint.h"
+#include "image/layer_map.h"
 #include "vmm/vmm.h"
 
 namespace airlock::backup {
@@ -54,6 +55,12 @@ class FileOpener {
     return !listed.empty();
   }
 
+  // The file must have been added.
+  const std::vector<Digest>& lower_layers_of(const std::string& path) {
+    if (!lower_layers_.contains(path)) lower_layers_[path] = image::lower_layers_of(by_path_.at(path)->fd);
+    return lower_layers_.at(path);
+  }
+
  private:
   std::shared_ptr<const PinnedFile> open(const std::string& path) {
     auto file = open_if_present(store_ / path);
@@ -68,6 +75,7 @@ class FileOpener {
 
   fs::path store_;
   PinnedFiles by_path_;
+  std::map<std::string, std::vector<Digest>> lower_layers_;
   std::map<std::string, PinnedFiles> by_directory_;
   std::map<std::pair<dev_t, ino_t>, std::shared_ptr<const PinnedFile>> by_inode_;
 };
@@ -78,7 +86,12 @@ PinnedStore pin_files(const fs::path& store, const store::StoredArtifacts& artif
     if (!opener.add_file(path, pinned.files)) pinned.missing.push_back(path);
   };
   opener.add_file(kGuestAuthorityFile, pinned.files);
-  for (const Digest& disk : artifacts.template_disks) require_file("images/" + disk.str());
+  for (const Digest& disk : artifacts.template_disks) {
+    const std::string top = "images/" + disk.str();
+    require_file(top);
+    if (!pinned.files.contains(top)) continue;
+    for (const Digest& layer : opener.lower_layers_of(top)) require_file("images/" + layer.str());
+  }
   for (const SnapshotId& snapshot : artifacts.snapshots) {
     const std::string directory = "snapshots/" + snapshot.str();
     if (!opener.add_snapshot(directory, pinned.files)) pinned.missing.push_back(directory);
@@ -86,6 +99,7 @@ PinnedStore pin_files(const fs::path& store, const store::StoredArtifacts& artif
   for (const auto& [sandbox, vm] : artifacts.vms) {
     const std::string directory = "vms/" + vm.str() + "/";
     require_file(directory + vmm::file::kTemplateDisk);
+    for (size_t number = 1; opener.add_file(directory + vmm::file::layer(number), pinned.files);) ++number;
     opener.add_file(directory + "egress", pinned.files);
     const std::string path = directory + vmm::file::kDisk;
     if (auto disk = open_if_present(store / path)) {

@@ -1,5 +1,5 @@
 airlock_module(build LINKS airlock_node airlock_gateway airlock_oci)
-foreach(name accounts archives commands copying downloads free_space main mounts system)
+foreach(name accounts archives changes commands copying downloads main mounts system)
   airlock_embed(airlock_build builder_${name} ${CMAKE_CURRENT_SOURCE_DIR}/executor/airlock_builder/${name}.py)
 endforeach()
 airlock_embed(airlock_build interpreter_requirements ${PROJECT_SOURCE_DIR}/templates/interpreter/requirements.txt)

@@ -64,6 +64,7 @@ struct FromTemplate {
 struct FromDisk {
   Digest disk;
   GuestProfile profile;
+  bool is_base = false;
 };
 
 struct FromStage {
@@ -93,6 +94,8 @@ struct Plan {
   json::object policy = {{"default", "allow"}};
   std::vector<node::EgressSecret> secrets;
   bool force = false;
+  // False while a cluster has members that can use only whole disks.
+  bool may_use_layers = true;
   // As in GuestProfile. Without a start command, a template inherits all four from the template that it is
   // built on.
   std::string start;

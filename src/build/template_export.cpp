@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/frame.h"
 #include "build/layers/archive_cache.h"
+#include "build/layers/layered_disk.h"
 #include "crypto/checksum.h"
 #include "image/blank_disk.h"
 
@@ -18,6 +19,15 @@ std::string framed(Part part, std::string_view payload) {
 
 Error damaged_export(const std::string& why) {
   return {ErrorCode::invalid_argument, "this is no whole export of a template: " + why};
+}
+
+// The lower layers have data that the template does not, so they are not exported as they are.
+Fd open_as_whole_disk(const node::Storage& storage, const Digest& disk) {
+  Fd file = Fd::open(storage.image(disk), O_RDONLY);
+  if (!image::read_layer_map(file)) return file;
+  const TemporaryFile whole(storage);
+  LayeredDisk(storage.image(disk)).flatten(whole.path(), 0444);
+  return Fd::open(whole.path(), O_RDONLY);
 }
 
 class Reader {
@@ -49,7 +59,7 @@ class Reader {
 
 Task<> export_template(node::Storage& storage, Digest disk, json::object description, Writer write) {
   const auto pin = storage.pin(storage.image(disk));
-  const Fd file = Fd::open(storage.image(disk), O_RDONLY);
+  const Fd file = co_await async::offload_bulk([&] { return open_as_whole_disk(storage, disk); });
   const std::string text = serialize(description);
   co_await write(std::string(kMagic) + framed(Part::description, text));
   for (const Extent& extent : co_await async::offload_bulk([&] { return data_extents(file); })) {

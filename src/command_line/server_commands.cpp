@@ -12,7 +12,7 @@ void add_bench_flags(CLI::App& app, BenchOptions& options) {
   add_vmm_flag(app, options.vmm);
   app.add_option("--only", options.only, "Run only this part of the benchmark")
       ->check(CLI::IsMember({"start", "load", "density", "neighbours", "streams", "gateway", "storage",
-                             "templates", "cluster"}));
+                             "templates", "layers", "cluster"}));
   app.add_option("--interpreter", options.interpreter,
                  "An export of the template code-interpreter-v1, to also measure the code interpreter")
       ->check(CLI::ExistingFile);
@@ -33,11 +33,17 @@ void add_bench_flags(CLI::App& app, BenchOptions& options) {
       ->check(CLI::Range(1, 10000));
   app.add_option("--records", options.records, "The number of sandbox records in the cluster part")
       ->check(CLI::Range(100, 100000000));
+  app.add_option("--images", options.images, "The number of images that share layers in the layers part")
+      ->check(CLI::Range(1, 1000));
+  app.add_option("--image-mib", options.image_mib, "The size of the large image in the layers part")
+      ->check(CLI::Range(1, 8192));
+  app.add_option("--templates", options.templates, "The number of templates in the layers part")
+      ->check(CLI::Range(10, 10000));
   app.add_option("--burst", options.burst, "The number of simultaneous creates in the load part")
       ->check(CLI::Range(2, 1000));
   app.add_option("--rounds", options.rounds,
                  "Samples per row. By default, 50 for start, 5 for load and streams, 30 for density and "
-                 "neighbours, 15 for storage, and 20 for gateway and templates")
+                 "neighbours, 15 for storage, 7 for layers, and 20 for gateway and templates")
       ->check(CLI::Range(1, 10000))
       ->default_str("");
   app.add_option("--pool", options.pool_size, "The size of the server's pool")->check(CLI::Range(1, 100));

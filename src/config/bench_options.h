@@ -22,6 +22,9 @@ struct BenchOptions {
   std::string database;
   unsigned nodes = 200;
   unsigned records = 100000;
+  unsigned images = 100;
+  unsigned image_mib = 1024;
+  unsigned templates = 1000;
   std::optional<unsigned> rounds;
   unsigned pool_size = 2;
   double rate = 0.2;

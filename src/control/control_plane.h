@@ -23,10 +23,9 @@
 #include "control/operations/metrics_collector.h"
 #include "control/operations/secret_operations.h"
 #include "control/operations/tenant_operations.h"
-#include "control/sandbox/factory.h"
+#include "control/sandbox/create_planner.h"
 #include "control/sandbox/monitor.h"
 #include "control/sandbox/sandboxes.h"
-#include "control/templates/builds.h"
 
 namespace airlock::control {
 
@@ -46,7 +45,7 @@ struct ControlOptions {
   Resources default_resources;
   policy::Presets presets;
   AuditOptions audit;
-  // How many new templates boot at a time to be captured.
+  // How many new templates are tried in a guest at a time.
   size_t builders = BuildOptions().builders;
   std::uint32_t max_session_memory_mib = RequestLimits().max_session_memory_mib;
   std::uint32_t max_replies_mib = RequestLimits().max_replies_mib;
@@ -82,6 +81,7 @@ struct ControlPlane {
   Builds builds;
   SandboxRegistry registry{services, snapshots};
   SandboxFactory factory{services, registry, templates, snapshots};
+  CreatePlanner planner{templates, builds, factory};
   Sandboxes sandboxes{services, registry, snapshots};
   SandboxEgress egress{services, registry};
   SandboxMonitor monitor{services, registry};

@@ -96,29 +96,60 @@ Task<> LocalNode::keep_warm(VmConfig vm_config) {
 }
 
 Task<> LocalNode::prepare(VmConfig vm_config, Output output) {
+  if (tried_configs_.contains(vm_config) || co_await cache_.find(vm_config)) co_return;
   const auto reservation =
       co_await memory_budget_.reserve(vm_config.resources.memory_mib, MemoryBudget::Wait::unlimited);
-  co_await cache_.get(vm_config, std::move(output));
+  if (needs_warm_snapshot(vm_config) || co_await try_cold_start(vm_config)) {
+    co_await cache_.get(vm_config, std::move(output));
+  } else {
+    tried_configs_.insert(std::move(vm_config));
+  }
+}
+
+// A start command runs once, for all sandboxes. `base` is always in repeated use.
+bool LocalNode::needs_warm_snapshot(const VmConfig& vm_config) const {
+  return !vm_config.profile.start.empty() || !vm_config.profile.ready.empty() ||
+         vm_config.disk == storage_.base_assets().base_disk.digest;
+}
+
+// Throws unless a guest can run the template. Returns whether it has services, which are slow to start.
+Task<bool> LocalNode::try_cold_start(VmConfig vm_config) {
+  const auto snapshot = co_await cache_.get_generic(vm_config);
+  std::optional<bool> is_slow;
+  co_await with_temporary_vm(
+      snapshot->files, vm_config.resources,
+      [&](Vm& vm) { return guest_setup_.apply(vm, vm_config.profile.env); },
+      [&](Vm& vm) { return async::store_result(has_services(vm, vm_config.profile), is_slow); });
+  co_return async::take_result(is_slow);
 }
 
 Task<> LocalNode::close_pools_except(std::set<Digest> disks) {
+  std::erase_if(tried_configs_, [&](const VmConfig& vm_config) { return !disks.contains(vm_config.disk); });
   co_await pools_.close_where([&](const VmConfig& vm_config) { return !disks.contains(vm_config.disk); });
 }
 
-Task<> LocalNode::with_builder(VmConfig vm_config, std::optional<fs::path> disk, EgressSpec egress,
+Task<> LocalNode::with_builder(VmConfig vm_config, DiskWriter write_disk, EgressSpec egress,
                                std::function<Task<>(Vm&)> work) {
   const Resources size = vm_config.resources;
   const auto reservation = co_await memory_budget_.reserve(size.memory_mib, MemoryBudget::Wait::unlimited);
   const auto snapshot = co_await cache_.get(std::move(vm_config), {}, image::GuestRole::builder);
-  const SnapshotFiles files{.directory = snapshot->files.directory, .disk = std::move(disk)};
-  // A guest that crashes just after its restore is retried once, as in start_vm().
+  const auto set_up = [&](Vm& vm) -> Task<> {
+    co_await std::make_shared<GatewayController>(vm, egress_setup_, egress)->open();
+    co_await vm.initialize({});
+  };
+  co_await with_temporary_vm({.directory = snapshot->files.directory, .write_disk = std::move(write_disk)},
+                             size, set_up, std::move(work));
+}
+
+// A guest that crashes before it has been set up is retried once, as in start_vm().
+Task<> LocalNode::with_temporary_vm(SnapshotFiles files, Resources size, std::function<Task<>(Vm&)> set_up,
+                                    std::function<Task<>(Vm&)> work) {
   for (bool may_retry = true;; may_retry = false) {
     const auto vm = co_await Vm::start(environment_, {.origin = files, .resources = size, .durable = false});
-    builders_.insert(vm);
-    const ScopeGuard forget([&] { builders_.erase(vm); });
+    temporary_vms_.insert(vm);
+    const ScopeGuard forget([&] { temporary_vms_.erase(vm); });
     const auto error = co_await async::attempt(vm->or_destroy([&]() -> Task<> {
-      co_await std::make_shared<GatewayController>(*vm, egress_setup_, egress)->open();
-      co_await vm->initialize({});
+      co_await set_up(*vm);
       may_retry = false;
       co_await work(*vm);
     }()));
@@ -139,8 +170,9 @@ std::vector<std::uint32_t> LocalNode::sandbox_memory_sizes() const {
 
 Task<> LocalNode::stop_starting() {
   memory_budget_.close();
+  warmer_.close();
   co_await async::both(pools_.close(), spare_jails_.close());
-  for (const auto& vm : std::set(builders_)) co_await vm->destroy();
+  for (const auto& vm : std::set(temporary_vms_)) co_await vm->destroy();
 }
 
 Task<> LocalNode::hand_over() {

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "node/disk/write_limiter.h"
-#include "node/pool/pools.h"
 #include "node/pool/spare_jails.h"
+#include "node/pool/template_warmer.h"
 #include "node/snapshot/snapshot_store.h"
 #include "node/vm/start_queue.h"
 
@@ -41,9 +41,9 @@ class LocalNode final : public InProcessNode {
   [[nodiscard]] StorageReport storage_report() const override { return limiter_.report(); }
   void limit_storage(TenantBytes limits) override { limiter_.set_limits(std::move(limits)); }
 
-  // Runs `work` in a builder VM that has a gateway. The VM's writable disk is a copy of `disk`, or blank. The
-  // VM belongs to no sandbox, and is destroyed when the work ends or the server stops.
-  Task<> with_builder(VmConfig vm_config, std::optional<fs::path> disk, EgressSpec egress,
+  // Runs `work` in a builder VM that has a gateway. The VM's writable disk comes from `write_disk`, or is
+  // blank. The VM belongs to no sandbox, and is destroyed when the work ends or the server stops.
+  Task<> with_builder(VmConfig vm_config, DiskWriter write_disk, EgressSpec egress,
                       std::function<Task<>(Vm&)> work);
   [[nodiscard]] const VmEnvironment& vm_environment() const { return environment_; }
   // The guest memory available to the current sandboxes plus one more.
@@ -92,6 +92,8 @@ class LocalNode final : public InProcessNode {
     std::string names;
     // Keeps the snapshot's files in place until the VM has linked to them.
     std::shared_ptr<const void> snapshot;
+    // The guest is a generic one, which has not been set up for its template.
+    bool is_cold = false;
   };
 
   // In local_node_create.cpp.
@@ -99,12 +101,17 @@ class LocalNode final : public InProcessNode {
   Task<StartPlan> plan_from_template(const SandboxSpec& spec);
   Task<StartPlan> plan_from_snapshot(SandboxSpec& spec, SnapshotOrigin origin);
   Task<SandboxVm> start_vm(StartPlan& plan, const SandboxSpec& spec);
-  Task<> assign_to_sandbox(SandboxVm& sandbox_vm, const SandboxSpec& spec, std::string names);
+  Task<> assign_to_sandbox(SandboxVm& sandbox_vm, const SandboxSpec& spec, std::string names,
+                           bool is_cold = false);
 
   // In local_node_capture.cpp.
   Task<std::unique_ptr<DiskReserve::Loan>> reserve_disk_space(const Vm& vm, const CaptureSpec& spec);
   Task<> quiesce(Vm& vm, const CaptureSpec& spec);
 
+  [[nodiscard]] bool needs_warm_snapshot(const VmConfig& vm_config) const;
+  Task<bool> try_cold_start(VmConfig vm_config);
+  Task<> with_temporary_vm(SnapshotFiles files, Resources size, std::function<Task<>(Vm&)> set_up,
+                           std::function<Task<>(Vm&)> work);
   Task<bool> adopt_one(const AdoptionRequest& request);
   [[nodiscard]] WriteHoldReason hold_of(const Vm& vm) const;
   static Error write_hold_error(WriteHoldReason hold, std::string_view consequence);
@@ -121,10 +128,13 @@ class LocalNode final : public InProcessNode {
   SnapshotCache cache_;
   SnapshotStore snapshots_;
   Pools pools_;
+  TemplateWarmer warmer_{environment_, memory_budget_, cache_, pools_};
   SpareJails spare_jails_;
   StartQueue starts_;
   WriteLimiter limiter_{environment_, storage_.reserve()};
-  std::set<std::shared_ptr<Vm>> builders_;
+  std::set<std::shared_ptr<Vm>> temporary_vms_;
+  // A guest has run from these, so a rebuild that changes nothing starts none.
+  std::set<VmConfig> tried_configs_;
   std::map<SandboxId, SandboxVms> sandboxes_;
 };
 

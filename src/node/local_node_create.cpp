@@ -30,6 +30,8 @@ Task<StartedVm> LocalNode::create(SandboxSpec spec, Epoch epoch) {
         starts_.run(spare_jails_.during(async::store_result(start_vm(plan, spec), started))));
     if (error && error->code() == ErrorCode::internal) throw Error(error->code(), error->what() + hint);
     if (error) error->rethrow();
+    // The control plane's own probe of a template is no sign of demand.
+    if (plan.is_cold && spec.egress.sandbox) warmer_.note_cold_start(spec.vm_config, spec.worth_pooling);
   }
 
   SandboxVms& sandbox_vms = sandboxes_[spec.id];
@@ -51,13 +53,17 @@ Task<std::optional<LocalNode::SandboxVm>> LocalNode::claim_pooled(const SandboxS
 Task<LocalNode::StartPlan> LocalNode::plan_from_template(const SandboxSpec& spec) {
   const Resources& resources = spec.vm_config.resources;
   auto reservation = co_await memory_budget_.reserve(resources.memory_mib);
-  const auto snapshot = co_await cache_.get(spec.vm_config);
+  auto snapshot = co_await (needs_warm_snapshot(spec.vm_config) ? cache_.get(spec.vm_config)
+                                                                : cache_.find(spec.vm_config));
   if (spec.worth_pooling) pools_.note_miss(spec.vm_config, snapshot);
+  const bool is_cold = snapshot == nullptr;
+  if (is_cold) snapshot = co_await cache_.get_generic(spec.vm_config);
   co_return StartPlan{
       .vm = {.origin = snapshot->files, .resources = resources, .reservation = std::move(reservation)},
       .sandbox = {.vm_config = spec.vm_config},
       .names = snapshot->names,
-      .snapshot = snapshot};
+      .snapshot = snapshot,
+      .is_cold = is_cold};
 }
 
 Task<LocalNode::StartPlan> LocalNode::plan_from_snapshot(SandboxSpec& spec, SnapshotOrigin origin) {
@@ -95,7 +101,7 @@ Task<LocalNode::SandboxVm> LocalNode::start_vm(StartPlan& plan, const SandboxSpe
   const auto spare = is_earlier_format ? nullptr : spare_jails_.take();
   try {
     sandbox_vm.vm = co_await Vm::start(environment_, std::move(plan.vm), spare);
-    co_await assign_to_sandbox(sandbox_vm, spec, plan.names);
+    co_await assign_to_sandbox(sandbox_vm, spec, plan.names, plan.is_cold);
     co_return sandbox_vm;
   } catch (const Error& error) {
     const bool may_retry =
@@ -110,15 +116,21 @@ Task<LocalNode::SandboxVm> LocalNode::start_vm(StartPlan& plan, const SandboxSpe
                                         .resources = retry.resources,
                                         .reservation = memory_budget_.overdraw(retry.resources.memory_mib),
                                         .platform = retry.platform});
-  co_await assign_to_sandbox(sandbox_vm, spec, plan.names);
+  co_await assign_to_sandbox(sandbox_vm, spec, plan.names, plan.is_cold);
   co_return sandbox_vm;
 }
 
 // The last step of every create. It destroys the VM if it fails.
-Task<> LocalNode::assign_to_sandbox(SandboxVm& sandbox_vm, const SandboxSpec& spec, std::string names) {
+Task<> LocalNode::assign_to_sandbox(SandboxVm& sandbox_vm, const SandboxSpec& spec, std::string names,
+                                    bool is_cold) {
   sandbox_vm.vm->owner = {spec.vm_config.tenant, spec.id};
   limiter_.note_start(spec.vm_config.tenant);
   co_await sandbox_vm.vm->or_destroy([&]() -> Task<> {
+    if (is_cold) {
+      co_await guest_setup_.apply(*sandbox_vm.vm, spec.vm_config.profile.env);
+      // A later boot from this disk needs those settings.
+      co_await sandbox_vm.vm->sync();
+    }
     // The network comes first, since a restored guest's processes may use it as soon as they thaw.
     sandbox_vm.egress = std::make_shared<GatewayController>(*sandbox_vm.vm, egress_setup_, spec.egress);
     sandbox_vm.egress->inherit(names, spec.egress_log);
@@ -126,7 +138,7 @@ Task<> LocalNode::assign_to_sandbox(SandboxVm& sandbox_vm, const SandboxSpec& sp
     failpoint("network opened");
     co_await sandbox_vm.vm->initialize(
         identity_of(spec.vm_config.profile, spec.env, guest_setup_.environment()));
-    if (spec.origin && spec.origin->contents == SnapshotContents::disk)
+    if (is_cold || (spec.origin && spec.origin->contents == SnapshotContents::disk))
       sandbox_vm.warning = co_await restart_services(*sandbox_vm.vm, spec);
   }());
 }

@@ -163,8 +163,8 @@ class Node {
   Node& operator=(const Node&) = delete;
   virtual ~Node() = default;
 
-  // Makes sure that the cached snapshot for this config exists. If the start command has to run, what it
-  // prints goes to `output`.
+  // Throws unless a guest can run from this config. A template with services also gets its warm snapshot, and
+  // what its start command prints goes to `output`.
   virtual Task<> prepare(VmConfig vm_config, std::function<void(std::string_view)> output) = 0;
 
   // Starts a VM. On return the VM is usable and its disk is durable. On failure nothing of the VM is left,

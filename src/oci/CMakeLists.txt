@@ -1,1 +1,1 @@
-airlock_module(oci LINKS airlock_policy)
+airlock_module(oci LINKS airlock_crypto airlock_policy)

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "crypto/digest.h"
 #include "policy/host.h"
 
 namespace airlock::oci {
@@ -21,6 +22,17 @@ std::optional<std::string> template_named_by_image(std::string_view image) {
   const std::string_view name = split_once(image, ':').first;
   if (name == "base" || name == "e2bdev/base" || name == "docker.io/e2bdev/base") return "base";
   return std::nullopt;
+}
+
+std::string template_name_for(std::string_view label, std::string_view identity) {
+  std::string slug = lower_case(label.substr(label.find_last_of('/') + 1, 40));
+  std::ranges::replace_if(slug, [](char c) { return !is_id_text({&c, 1}); }, '-');
+  return "image-" + slug + "-" + digest_of(identity).str().substr(0, 16);
+}
+
+std::string template_name_for(const Reference& image) {
+  const std::string name = image.repository + ":" + image.version;
+  return template_name_for(name, image.registry + "/" + name);
 }
 
 bool is_image_digest(std::string_view text) {

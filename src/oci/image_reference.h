@@ -29,6 +29,10 @@ struct Reference {
 // The Airlock template that an image's name stands for, if any. Such an image is not pulled.
 std::optional<std::string> template_named_by_image(std::string_view image);
 
+// The template that a create from an image uses. `identity` must differ between any two images.
+std::string template_name_for(std::string_view label, std::string_view identity);
+std::string template_name_for(const Reference& image);
+
 // Whether the text is "sha256:" followed by 64 hex digits.
 bool is_image_digest(std::string_view text);
 

@@ -309,6 +309,8 @@ struct AsyncOperation {
   // The API's error code, and the message. Both are empty unless the operation failed.
   std::string error_code;
   std::string error;
+  // For a create that waits for its image: the build that pulls it.
+  std::optional<BuildId> pull;
 };
 
 // The results are ordered by a time, and then by id.

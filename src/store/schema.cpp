@@ -260,6 +260,16 @@ ALTER TABLE api_keys ADD COLUMN expires_at INTEGER;
 ALTER TABLE objects ADD COLUMN sealed_key TEXT NOT NULL DEFAULT '';
 ALTER TABLE replicas ADD COLUMN credentials TEXT NOT NULL DEFAULT '';
 ALTER TABLE nodes ADD COLUMN credentials TEXT NOT NULL DEFAULT '';
+
+ALTER TABLE errands ADD COLUMN pull TEXT;
+
+CREATE TABLE lower_layers (
+  tenant TEXT NOT NULL,
+  object TEXT NOT NULL REFERENCES objects ON DELETE CASCADE,
+  layer  TEXT NOT NULL,
+  PRIMARY KEY (object, layer)
+) STRICT;
+CREATE INDEX lower_layers_by_layer ON lower_layers (layer);
 )sql",
 };
 

@@ -26,7 +26,11 @@ namespace airlock::vmm {
 namespace file {
 inline constexpr const char* kKernel = "ro/kernel";
 inline constexpr const char* kInitramfs = "ro/initramfs";
+// The template's top layer. Its lower layers are numbered from 1.
 inline constexpr const char* kTemplateDisk = "ro/template";
+inline std::string layer(size_t number) {
+  return number == 0 ? kTemplateDisk : "ro/layer-" + std::to_string(number);
+}
 // The snapshot to restore, whose memory is mapped privately. For a boot, the memory file is entirely sparse.
 inline constexpr const char* kState = "ro/state";
 inline constexpr const char* kMemory = "ro/memory";
@@ -38,6 +42,14 @@ inline constexpr const char* kSavedMemory = "rw/memory";
 }  // namespace file
 
 enum class StartMode : bool { boot, restore };
+
+// A snapshot can be restored only on the same hardware.
+struct Hardware {
+  Resources resources;
+  // Each has a read-only drive. The guest tells the drives apart by their order, so a driver attaches these
+  // from the last to the first, then the top layer, and then the writable disk.
+  size_t lower_layers = 0;
+};
 
 // A VMM process, and a new connection to it.
 struct VmmProcess {
@@ -56,7 +68,7 @@ class Machine {
   virtual ~Machine() = default;
 
   // Returns with the guest running.
-  virtual Task<> start(StartMode how, Resources resources) = 0;
+  virtual Task<> start(StartMode how, Hardware hardware) = 0;
   // The guest must have started. This replaces any limit that came with a snapshot.
   virtual Task<> limit_disk(DiskRate rate) = 0;
   // Both of these are idempotent.
@@ -93,7 +105,7 @@ class Driver {
   virtual ~Driver() = default;
 
   [[nodiscard]] const Traits& traits() const { return traits_; }
-  [[nodiscard]] virtual Arguments arguments(StartMode how, const Resources& resources) const = 0;
+  [[nodiscard]] virtual Arguments arguments(StartMode how, const Hardware& hardware) const = 0;
 
  private:
   Traits traits_;

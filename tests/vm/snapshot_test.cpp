@@ -53,7 +53,7 @@ class Host {
     launcher_ = std::make_unique<jail::LauncherClient>(std::move(process.socket));
     environment_ = std::make_unique<VmEnvironment>(*launcher_, *driver_, storage_->vms(), storage_->kernel());
     snapshots_ = std::make_unique<SnapshotStore>(*storage_, *environment_);
-    boot_files_ = storage_->boot_files(base_assets.base_disk.digest);
+    boot_files_ = storage_->boot_files(storage_->files_of(base_assets.base_disk.digest));
   }
   Host(const Host&) = delete;
   Host& operator=(const Host&) = delete;

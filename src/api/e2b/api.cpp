@@ -105,6 +105,7 @@ constexpr std::array kRoutes = {
     rest("POST", "/v2/templates/{id}/builds/{build}", start_build,
          "template.start_build {build} fromImage fromTemplate"),
     rest("GET", "/templates/{id}/builds/{build}/status", get_build_status),
+    rest("GET", "/pulls", get_pull_status),
     rest("GET", "/templates", list_templates),
     rest("GET", "/v2/templates", list_templates),
     rest("GET", "/v2/templates/{name}", get_template),

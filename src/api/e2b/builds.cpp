@@ -27,6 +27,32 @@ std::uint32_t size_from(const JsonFields& body, std::string_view name) {
   return body.count(name).value_or(0);
 }
 
+Task<> reply_with_status(Call& call, BuildId id) {
+  const auto offset = parsed_parameter(call.target, "logsOffset",
+                                       [](std::string_view text) { return parse_number<size_t>(text); });
+  const auto [build, log] = co_await call.control.builds.report(call.tenant(), id, offset.value_or(0));
+  json::array lines;
+  json::array entries;
+  for (const build::LogEntry& entry : log) {
+    lines.emplace_back(entry.message);
+    entries.push_back(json::object{{"timestamp", format_rfc3339(entry.time)},
+                                   {"level", entry.level},
+                                   {"message", entry.message},
+                                   {"step", entry.step}});
+  }
+  json::object status = {{"templateID", build.template_id.str()},
+                         {"buildID", build.id.uuid()},
+                         {"status", name_of(build.status)},
+                         {"logs", std::move(lines)},
+                         {"logEntries", std::move(entries)}};
+  if (build.status == store::BuildStatus::error) {
+    json::object reason = {{"message", build.failure}};
+    if (!build.failed_step.empty()) reason["step"] = build.failed_step;
+    status["reason"] = std::move(reason);
+  }
+  co_await call.reply(std::move(status));
+}
+
 }  // namespace
 
 Task<> register_build(Call& call) {
@@ -71,31 +97,12 @@ Task<> start_build(Call& call) {
   co_await call.exchange.respond({202});
 }
 
-Task<> get_build_status(Call& call) {
-  const auto offset = parsed_parameter(call.target, "logsOffset",
-                                       [](std::string_view text) { return parse_number<size_t>(text); });
-  const auto [build, log] =
-      co_await call.control.builds.report(call.tenant(), build_in_path(call), offset.value_or(0));
-  json::array lines;
-  json::array entries;
-  for (const build::LogEntry& entry : log) {
-    lines.emplace_back(entry.message);
-    entries.push_back(json::object{{"timestamp", format_rfc3339(entry.time)},
-                                   {"level", entry.level},
-                                   {"message", entry.message},
-                                   {"step", entry.step}});
-  }
-  json::object status = {{"templateID", build.template_id.str()},
-                         {"buildID", build.id.uuid()},
-                         {"status", name_of(build.status)},
-                         {"logs", std::move(lines)},
-                         {"logEntries", std::move(entries)}};
-  if (build.status == store::BuildStatus::error) {
-    json::object reason = {{"message", build.failure}};
-    if (!build.failed_step.empty()) reason["step"] = build.failed_step;
-    status["reason"] = std::move(reason);
-  }
-  co_await call.reply(std::move(status));
+Task<> get_build_status(Call& call) { co_await reply_with_status(call, build_in_path(call)); }
+
+Task<> get_pull_status(Call& call) {
+  const auto image = call.target.parameter("image");
+  if (!image) throw Error(ErrorCode::invalid_argument, "the parameter 'image' is required");
+  co_await reply_with_status(call, co_await call.control.planner.find_pull(call.tenant(), *image));
 }
 
 Task<> export_template(Call& call) { return download_template(call); }

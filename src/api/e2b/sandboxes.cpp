@@ -51,22 +51,29 @@ void refuse_unsupported(const JsonFields& body) {
     throw Error(ErrorCode::invalid_argument, fmt::format("Failed to start MCP gateway: 'mcp' {}", why));
 }
 
+Task<control::CreatePlan> plan_create(Call& call, control::CreateRequest request) {
+  co_await call.while_client_waits(
+      call.control.planner.ensure_built_in(call.tenant(), request.from_template));
+  const control::PreparedCreate prepared =
+      co_await call.control.planner.prepare(call.key(), std::move(request));
+  if (prepared.pull) co_await call.while_client_waits(prepared.wait_for_pull());
+  co_return co_await prepared.plan();
+}
+
 Task<> create(Call& call, seconds default_lifetime) {
   const JsonFields body = co_await call.read_fields();
   refuse_unsupported(body);
-  co_await call.while_client_waits(
-      call.control.builds.ensure_built_in(call.tenant(), body.required_text("templateID")));
-  control::CreatePlan plan =
-      co_await call.control.factory.plan(call.key(), {.from_template = body.required_text("templateID"),
-                                                      .contents = contents_from(body),
-                                                      .rules = rules_from(body, default_lifetime),
-                                                      .ingress = ingress_from(body.object("network")),
-                                                      .cpus = body.count("cpuCount"),
-                                                      .memory_mib = body.count("memoryMB"),
-                                                      .disk_mib = body.count("diskSizeMB"),
-                                                      .metadata = body.variables("metadata"),
-                                                      .env = body.variables("envVars"),
-                                                      .policy = policy_from(body, body.object("network"))});
+  control::CreateRequest request{.from_template = body.required_text("templateID"),
+                                 .contents = contents_from(body),
+                                 .rules = rules_from(body, default_lifetime),
+                                 .ingress = ingress_from(body.object("network")),
+                                 .cpus = body.count("cpuCount"),
+                                 .memory_mib = body.count("memoryMB"),
+                                 .disk_mib = body.count("diskSizeMB"),
+                                 .metadata = body.variables("metadata"),
+                                 .env = body.variables("envVars"),
+                                 .policy = policy_from(body, body.object("network"))};
+  control::CreatePlan plan = co_await plan_create(call, std::move(request));
   call.set_subject(plan.record.id);
   const auto created = co_await call.control.factory.create(std::move(plan));
   call.exchange.add_header("Airlock-Pool", created.source == node::StartSource::pool ? "hit" : "miss");

@@ -74,10 +74,6 @@ build::Stage build_stage_in(const JsonFields& fields) {
   return stage;
 }
 
-build::Login login_in(const JsonFields& fields) {
-  return {fields.required_text("username"), Secret(fields.required_text("password"))};
-}
-
 build::Logins logins_in(const JsonFields& fields) {
   build::Logins logins;
   for (const std::string& registry : fields.names())
@@ -140,6 +136,10 @@ Task<json::value> report_build(Call& call, BuildId id, std::int64_t after) {
 }
 
 }  // namespace
+
+build::Login login_in(const JsonFields& fields) {
+  return {fields.required_text("username"), Secret(fields.required_text("password"))};
+}
 
 Task<json::value> build_template(Call& call) {
   auto plan = plan_in(call.body);

@@ -87,7 +87,7 @@ Task<std::string> tag_with_digest(Call& call, std::string name, std::string dige
               fmt::format("template {} has no version {}", in_quotes(name), in_quotes(digest)));
 }
 
-Task<control::CreatePlan> plan_create(Call& call) {
+Task<control::PreparedCreate> prepare_create(Call& call) {
   const JsonFields& body = call.body;
   choice_in(body, "runtime", {"firecracker", "fc"});
   const JsonFields size = body.object("resources");
@@ -101,12 +101,17 @@ Task<control::CreatePlan> plan_create(Call& call) {
                                  .policy = policy_in(body),
                                  .region = body.text("region").value_or("")};
   read_labels(body, request);
+  const auto image = body.text("image");
+  if (image && body.text("template")) body.refuse("image", "cannot be given beside 'template'");
+  const auto login =
+      body.find("login") != nullptr ? std::optional(login_in(body.object("login"))) : std::nullopt;
+  const std::string origin = image ? std::string(control::kImagePrefix) + *image
+                                   : body.text("template").value_or(control::kBaseTemplate);
   try {
-    request.from_template =
-        co_await resolve_template_reference(call, body.text("template").value_or(control::kBaseTemplate));
+    request.from_template = co_await resolve_template_reference(call, origin);
     co_await call.while_client_waits(
-        call.control.builds.ensure_built_in(call.tenant(), request.from_template));
-    co_return co_await call.control.factory.plan(call.key(), std::move(request));
+        call.control.planner.ensure_built_in(call.tenant(), request.from_template));
+    co_return co_await call.control.planner.prepare(call.key(), std::move(request), login);
   } catch (const Error& error) {
     // The missing thing is named in the body, not in the path, so this is not a 404.
     throw Error(error.code() == ErrorCode::not_found ? ErrorCode::invalid_argument : error.code(),
@@ -140,11 +145,13 @@ Task<std::string> resolve_template_reference(Call& call, std::string text) {
 }
 
 Task<json::value> create_sandbox(Call& call) {
-  const control::CreatePlan plan = co_await plan_create(call);
-  call.set_subject(plan.record.id);
-  co_return co_await run_operation(
-      call, plan.record.id, control::kCreate,
-      [&factory = call.control.factory, plan]() -> Task<> { co_await factory.create(plan); });
+  const control::PreparedCreate prepared = co_await prepare_create(call);
+  call.set_subject(prepared.id);
+  const auto create = [&factory = call.control.factory, prepared]() -> Task<> {
+    co_await prepared.wait_for_pull();
+    co_await factory.create(co_await prepared.plan());
+  };
+  co_return co_await run_operation(call, prepared.id, control::kCreate, create, prepared.pull);
 }
 
 }  // namespace airlock::api::v1

@@ -49,10 +49,11 @@ Task<json::value> change_sandbox(Call& call, const control::Transition& transiti
 }  // namespace
 
 Task<json::value> run_operation(Call& call, SandboxId sandbox, const control::Transition& transition,
-                                std::function<Task<>()> work) {
+                                std::function<Task<>()> work, std::optional<BuildId> pull) {
   store::AsyncOperation operation =
-      co_await call.control.operations.accept(call.tenant(), sandbox, transition);
+      co_await call.control.operations.accept(call.tenant(), sandbox, transition, pull);
   json::object accepted = {{"operation_id", public_id(operation.id)}, {"sandbox_id", public_id(sandbox)}};
+  if (pull) accepted["build_id"] = public_id(*pull);
   co_await async::attempt(call.set_replay_body(accepted));
   call.audit_now();
 
@@ -88,8 +89,13 @@ Task<json::value> wake_sandbox(Call& call) {
 }
 
 Task<json::value> get_operation(Call& call) {
-  co_return describe_operation(
-      co_await call.control.operations.get(call.tenant(), call.id_in_path<OperationId>()));
+  const auto operation = co_await call.control.operations.get(call.tenant(), call.id_in_path<OperationId>());
+  json::object description = describe_operation(operation);
+  if (operation.pull && !operation.ended_at) {
+    const std::string line = co_await call.control.builds.progress(call.tenant(), *operation.pull);
+    if (!line.empty()) description["progress_message"] = line;
+  }
+  co_return description;
 }
 
 }  // namespace airlock::api::v1

@@ -24,9 +24,10 @@ json::object describe_template(const store::Template& entry, store::Build build)
 
 Task<json::value> list_templates(Call& call) {
   Pager pager(call);
-  std::vector<store::Template> entries = co_await call.control.templates.list(call.tenant());
-  std::erase_if(entries, [&](const store::Template& entry) { return entry.name <= pager.after(); });
-  std::ranges::sort(entries, {}, &store::Template::name);
+  // One that is deleted meanwhile is replaced from the spare rows, so that the page does not seem to be the
+  // last.
+  const std::vector<store::Template> entries =
+      co_await call.control.templates.list(call.tenant(), pager.after(), 2 * pager.rows_to_fetch());
   for (std::int64_t left = pager.rows_to_fetch(); const store::Template& entry : entries) {
     std::optional<store::Build> build;
     const auto error =

@@ -11,6 +11,8 @@
 namespace airlock::build {
 namespace {
 
+using image::LayerOrigin;
+
 constexpr std::uint32_t kMinBuilderMemoryMib = 1024;
 
 std::vector<std::string> urls_of(const RegistryMirrors& mirrors) {
@@ -31,8 +33,10 @@ class BuildExecutor::Job {
     for (const policy::SecretGrant& grant : policy::parse_policy(plan.policy).grants)
       placeholders_[grant.variable] = grant.placeholder;
     for (const Stage& stage : plan.stages) {
-      if (const auto* from = std::get_if<FromDisk>(&stage.from))
+      if (const auto* from = std::get_if<FromDisk>(&stage.from)) {
         pins_.push_back(executor.steps_.hold(from->disk).pin);
+        if (from->is_base) base_ = from->disk;
+      }
       for (const Step& step : stage.steps) pins_.push_back(executor.upload(tenant_, step.upload).pin);
     }
   }
@@ -67,7 +71,10 @@ class BuildExecutor::Job {
       }
       built_.push_back({co_await make_disk(start.disk, start.instructions), start.profile});
     }
-    co_return built_.at(built_.size() - 1);
+    BuildResult result = built_.at(built_.size() - 1);
+    result.disk = co_await executor_.layers_.make_attachable(
+        result.disk.id, plan_.may_use_layers ? image::kMaxLowerLayers : 0);
+    co_return result;
   }
 
  private:
@@ -213,26 +220,35 @@ class BuildExecutor::Job {
     std::optional<PinnedDisk> result;
     co_await in_builder(parent, egress(), [&](BuilderVm& builder, const fs::path& disk) -> Task<> {
       std::string key = StepCache::key(tenant_, parent, instructions[0]);
-      // The parent may be from a release that did not erase deleted data.
-      bool has_deleted_data = true;
+      std::optional<StoredDisk> below = parent ? std::optional(stored_disk(*parent)) : std::nullopt;
       for (size_t i = 0; i < instructions.size(); ++i) {
-        if (instructions[i].only_if.empty() || co_await builder.has_match(instructions[i].only_if)) {
+        if (instructions[i].only_if.empty() || co_await builder.has_match(instructions[i].only_if))
           co_await run_instruction(builder, instructions[i], inputs[i]);
-          has_deleted_data = has_deleted_data || instructions[i].may_delete_data;
-        }
         const bool last = i + 1 == instructions.size();
         const bool keep = last || instructions[i].keep;
-        if (keep && std::exchange(has_deleted_data, false)) co_await builder.discard_free_space(disk);
         // A result that is not stored gets the same id in every build, so that one build does not orphan
         // another's later steps.
         const Digest id = result.emplace(cache.hold(keep ? new_disk_id() : digest_of(key))).id;
         const std::string next = last ? "" : StepCache::key(tenant_, id, instructions[i + 1]);
         if (!last) locks.push_back(co_await cache.claim(next));
-        co_await cache.record(std::exchange(key, next), id, keep ? std::optional(disk) : std::nullopt);
+        if (keep) {
+          const auto origin =
+              instructions[i].text.at("do") == "layer" ? LayerOrigin::image : LayerOrigin::step;
+          co_await executor_.layers_.add(id, origin, disk, co_await builder.take_changes(), below);
+          below = stored_disk(id);
+          pins_.push_back(cache.hold(id).pin);
+        }
+        co_await cache.record(std::exchange(key, next), id);
+        if (!instructions[i].layer.empty()) co_await executor_.archives_.drop(async::take_result(inputs[i]));
         while (keep && locks.size() > 1) locks.pop_front();
       }
     });
     co_return async::take_result(result);
+  }
+
+  // `base` is public, like an image. Any other whole disk may hold a tenant's own data.
+  [[nodiscard]] StoredDisk stored_disk(const Digest& id) const {
+    return {id, id == base_ ? LayerOrigin::image : LayerOrigin::step};
   }
 
   Task<std::optional<CachedArchive>> input_of(const Instruction& instruction) {
@@ -270,10 +286,15 @@ class BuildExecutor::Job {
     const node::Storage& storage = executor_.storage_;
     const node::VmConfig vm_config{tenant_, storage.base_assets().base_disk.digest, BuilderVm::profile(),
                                    resources_};
-    const auto file = disk ? std::optional(storage.image(*disk)) : std::nullopt;
+    node::DiskWriter write_disk;
+    if (disk) {
+      write_disk = [source = storage.image(*disk)](const fs::path& target, mode_t mode) {
+        LayeredDisk(source).flatten(target, mode);
+      };
+    }
     if (executor_.builders_.full()) log_.say("waiting for another build to end");
     co_await executor_.builders_.run([&] {
-      return executor_.node_.with_builder(vm_config, file, egress_spec, [&](node::Vm& vm) -> Task<> {
+      return executor_.node_.with_builder(vm_config, write_disk, egress_spec, [&](node::Vm& vm) -> Task<> {
         BuilderVm builder(vm, executor_.node_.guest_setup(), placeholders_, log_);
         co_await work(builder, vm.directory() / vmm::file::kDisk);
       });
@@ -286,6 +307,7 @@ class BuildExecutor::Job {
   Resources resources_;
   Log& log_;
   std::vector<node::Storage::Pin> pins_;
+  std::optional<Digest> base_;
   std::vector<BuildResult> built_;
   Variables placeholders_;
   std::set<std::string> written_caches_;

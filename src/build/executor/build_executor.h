@@ -2,7 +2,7 @@
 // VM.
 #pragma once
 
-#include "build/layers/step_cache.h"
+#include "build/layers/layer_store.h"
 #include "build/registry/registry.h"
 #include "node/local_node.h"
 
@@ -39,6 +39,7 @@ class BuildExecutor {
   Fetcher fetcher_;
   ArchiveCache archives_{storage_};
   StepCache steps_{storage_};
+  LayerStore layers_{storage_};
   async::Semaphore builders_;
 };
 

@@ -2,13 +2,14 @@
 
 #include "base/embedded.h"
 #include "base/files.h"
+#include "image/blank_disk.h"
 
 AIRLOCK_EMBEDDED(builder_accounts)
 AIRLOCK_EMBEDDED(builder_archives)
+AIRLOCK_EMBEDDED(builder_changes)
 AIRLOCK_EMBEDDED(builder_commands)
 AIRLOCK_EMBEDDED(builder_copying)
 AIRLOCK_EMBEDDED(builder_downloads)
-AIRLOCK_EMBEDDED(builder_free_space)
 AIRLOCK_EMBEDDED(builder_main)
 AIRLOCK_EMBEDDED(builder_mounts)
 AIRLOCK_EMBEDDED(builder_system)
@@ -37,11 +38,9 @@ Variables host_environment(const node::GuestSetup& setup) {
 // Writes the airlock_builder package into the guest's memory, and runs it.
 std::string builder_start_command() {
   const std::map<std::string_view, std::string_view> modules = {
-      {"accounts", builder_accounts()}, {"archives", builder_archives()},
-      {"commands", builder_commands()}, {"free_space", builder_free_space()},
-      {"copying", builder_copying()},   {"downloads", builder_downloads()},
-      {"mounts", builder_mounts()},     {"main", builder_main()},
-      {"system", builder_system()}};
+      {"accounts", builder_accounts()}, {"archives", builder_archives()}, {"commands", builder_commands()},
+      {"changes", builder_changes()},   {"copying", builder_copying()},   {"downloads", builder_downloads()},
+      {"mounts", builder_mounts()},     {"main", builder_main()},         {"system", builder_system()}};
   std::string command = "set -e; mkdir /run/airlock_builder\n";
   for (const auto& [name, source] : modules)
     command += fmt::format("printf %s {} >/run/airlock_builder/{}.py\n", shell_word(source), name);
@@ -55,21 +54,22 @@ const char* compression_of(const Fd& file) {
   return magic.starts_with("\x1f\x8b") ? "gzip" : magic == "\x28\xb5\x2f\xfd" ? "zstd" : "none";
 }
 
-// Each line is an offset and a length. A guest that lies damages only its own template.
-void punch_holes(const Fd& disk, std::string_view list) {
-  const std::uint64_t size = size_of(disk);
-  for (std::uint64_t previous_end = 0; !list.empty();) {
+// Each line is a kind, an offset and a length.
+DiskChanges parse_changes(std::string_view list) {
+  constexpr std::uint64_t kSize = image::kTemplateDiskBytes;
+  DiskChanges changes;
+  while (!list.empty()) {
     const auto [line, rest] = split_once(list, '\n');
     list = rest;
-    const auto offset = parse_number<std::uint64_t>(split_once(line, ' ').first).value_or(size);
-    const auto length = parse_number<std::uint64_t>(split_once(line, ' ').second).value_or(0);
-    if (offset < previous_end || offset >= size || length == 0 || length > size - offset)
-      throw node::unexpected_frame();
-    check(::fallocate(disk.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
-                      static_cast<off_t>(length)),
-          "erase the free space of a template's disk");
-    previous_end = offset + length;
+    const auto [kind, numbers] = split_once(line, ' ');
+    const auto offset = parse_number<std::uint64_t>(split_once(numbers, ' ').first).value_or(kSize);
+    const auto length = parse_number<std::uint64_t>(split_once(numbers, ' ').second).value_or(kSize + 1);
+    if (offset >= kSize || length > kSize - offset) throw node::unexpected_frame();
+    const ByteRange whole_pages((offset + kPageBytes - 1) / kPageBytes * kPageBytes,
+                                (offset + length) / kPageBytes * kPageBytes);
+    (kind == "free" ? changes.free : kind == "metadata" ? changes.metadata : changes.written) += whole_pages;
   }
+  return changes;
 }
 
 }  // namespace
@@ -157,12 +157,12 @@ Task<std::string> BuilderVm::download(json::object instruction) {
       co_await async::with_timeout(kStepLimit, "the download", output_of(std::move(instruction), 100)));
 }
 
-Task<> BuilderVm::discard_free_space(fs::path disk) {
+Task<DiskChanges> BuilderVm::take_changes() {
   // Enough for the worst case, in which every other block is free and has its own line.
   constexpr size_t kMaxListBytes = 128 * kMiB;
-  const std::string list = co_await async::with_timeout(kStepLimit, "listing the disk's free space",
-                                                        output_of({{"do", "free"}}, kMaxListBytes));
-  co_await async::offload_bulk([&] { punch_holes(Fd::open(disk, O_WRONLY | O_NOFOLLOW), list); });
+  const std::string list = co_await async::with_timeout(kStepLimit, "listing the disk's changes",
+                                                        output_of({{"do", "changes"}}, kMaxListBytes));
+  co_return co_await async::offload_bulk([&] { return parse_changes(list); });
 }
 
 }  // namespace airlock::build

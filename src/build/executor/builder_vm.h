@@ -1,6 +1,7 @@
 // The host's side of the program in airlock_builder/, which runs inside a builder VM.
 #pragma once
 
+#include "build/layers/layer_writer.h"
 #include "build/log.h"
 #include "build/plan.h"
 #include "node/guest/guest_setup.h"
@@ -27,9 +28,8 @@ class BuilderVm {
   // The instruction that writes a slot's files as an archive.
   static json::object save_slot(size_t slot) { return {{"do", "save"}, {"slot", slot}}; }
 
-  // Erases the data of deleted files from `disk`, the VM's writable disk. Not every VMM forwards a guest's
-  // discards.
-  Task<> discard_free_space(fs::path disk);
+  // Covers everything since the previous call.
+  Task<DiskChanges> take_changes();
 
   // For an instruction that writes an archive: call begin(), and then read() until it returns an empty chunk.
   Task<> begin(json::object instruction, bool has_input = false);

@@ -34,10 +34,8 @@ struct Instruction {
   std::string step;
   std::string label;
   bool force = false;
-  // Whether the result is worth storing as a disk in the cache.
+  // Whether the result is worth storing as a layer of its own.
   bool keep = true;
-  // False if it deletes nothing of the user's, so that the disk's free space need not be erased after it.
-  bool may_delete_data = true;
 };
 
 // Builds a profile from an image's configuration.

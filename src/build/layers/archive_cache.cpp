@@ -59,4 +59,9 @@ Task<> ArchiveCache::ensure(CachedArchive archive, std::function<Task<>()> make)
   if (!co_await has(archive)) co_await make();
 }
 
+Task<> ArchiveCache::drop(CachedArchive archive) {
+  archive.pin.reset();
+  if (!storage_.is_pinned(archive.path)) co_await storage_.remove(archive.path);
+}
+
 }  // namespace airlock::build

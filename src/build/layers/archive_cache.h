@@ -27,6 +27,8 @@ class ArchiveCache {
   Task<> put(CachedArchive archive, http::BodySource body, std::optional<Digest> expected = {});
   // Calls `make` unless the archive exists. Concurrent callers wait, so it is made only once.
   Task<> ensure(CachedArchive archive, std::function<Task<>()> make);
+  // Deletes the archive now, unless another caller holds it too.
+  Task<> drop(CachedArchive archive);
 
  private:
   node::Storage& storage_;

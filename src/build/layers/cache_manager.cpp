@@ -31,6 +31,14 @@ std::uint64_t bytes_below(const fs::path& path, std::set<ino_t>& counted) {
   return bytes;
 }
 
+std::set<Digest> disks_among(const std::set<fs::path>& paths, const node::Storage& storage) {
+  std::set<Digest> disks;
+  for (const fs::path& path : paths) {
+    if (path.parent_path() == storage.images()) disks.insert(Digest::from(path.filename().native()));
+  }
+  return disks;
+}
+
 }  // namespace
 
 struct CacheManager::Item {
@@ -39,12 +47,16 @@ struct CacheManager::Item {
   std::uint64_t bytes;
   fs::file_time_type used_at;
   bool is_cache;
+  // A kernel and a template's lower layer add to the bytes, but not to the count.
+  bool is_counted;
 };
 
 Task<std::vector<CacheManager::Item>> CacheManager::scan(bool everything) {
   std::set<Digest> in_use = co_await in_use_();
   const image::BaseAssets& base_assets = storage_.base_assets();
-  in_use.insert({base_assets.kernel.digest, base_assets.modules.digest, base_assets.base_disk.digest});
+  in_use.insert(base_assets.base_disk.digest);
+  std::set<Digest> parts = co_await storage_.lower_layers_of(in_use);
+  parts.insert({base_assets.kernel.digest, base_assets.modules.digest});
   co_return co_await async::offload_bulk([&] {
     std::vector<Item> items;
     std::set<ino_t> counted;
@@ -53,12 +65,14 @@ Task<std::vector<CacheManager::Item>> CacheManager::scan(bool everything) {
         std::error_code gone;
         const auto disk = Digest::parse(path.filename().native());
         if (!disk) continue;
-        const Kind its_kind = kind == Kind::steps && in_use.contains(*disk) ? Kind::templates : kind;
+        const bool is_part = kind == Kind::steps && parts.contains(*disk) && !in_use.contains(*disk);
+        const Kind its_kind =
+            is_part || (kind == Kind::steps && in_use.contains(*disk)) ? Kind::templates : kind;
         const bool is_cache = its_kind == Kind::snapshots
                                   ? snapshots_ == Snapshots::copies
                                   : its_kind != Kind::templates && its_kind != Kind::sandboxes;
-        items.push_back(
-            {its_kind, path, bytes_below(path, counted), fs::last_write_time(path, gone), is_cache});
+        items.push_back({its_kind, path, bytes_below(path, counted), fs::last_write_time(path, gone),
+                         is_cache, !is_part});
       }
     };
     add(Kind::steps, storage_.images());
@@ -74,11 +88,10 @@ Task<std::vector<Usage>> CacheManager::usage() {
   std::vector<Usage> usage;
   usage.reserve(kKindNames.size());
   for (const char* name : kKindNames) usage.push_back({name});
-  for (const Item& item : co_await scan(true)) {
+  const std::vector<Item> items = co_await scan(true);
+  for (const Item& item : items) {
     Usage& row = usage.at(static_cast<size_t>(item.kind));
-    const bool is_kernel = item.path == storage_.image(storage_.kernel()) ||
-                           item.path == storage_.image(storage_.base_assets().modules.digest);
-    if (!is_kernel) ++row.count;
+    if (item.is_counted) ++row.count;
     row.bytes += item.bytes;
     if (item.is_cache && !storage_.is_pinned(item.path)) row.reclaimable_bytes += item.bytes;
   }
@@ -97,16 +110,20 @@ Task<std::uint64_t> CacheManager::shrink_to(std::uint64_t budget_bytes) {
   for (const Item& item : items) held += item.bytes;
 
   std::uint64_t freed = 0;
+  std::set<Digest> pinned_layers;
+  size_t seen_pins = 0;
   for (const Item& item : items) {
     if (held - freed <= budget_bytes) break;
-    if (pinned_meanwhile->contains(item.path)) continue;
-    // Renamed without yielding, so that the next task to pin the item finds it gone.
-    const fs::path trash = storage_.temp_dir() / random_id_text();
-    std::error_code gone;
-    fs::rename(item.path, trash, gone);
-    co_await async::offload_bulk([&] { fs::remove_all(trash); });
+    // More may be pinned while the layers are listed.
+    while (seen_pins != pinned_meanwhile->size()) {
+      seen_pins = pinned_meanwhile->size();
+      pinned_layers = co_await storage_.lower_layers_of(disks_among(*pinned_meanwhile, storage_));
+    }
+    if (pinned_meanwhile->contains(item.path) ||
+        pinned_layers.contains(Digest::from(item.path.filename().native())))
+      continue;
+    co_await storage_.remove(item.path);
     if (item.kind == Kind::memories) storage_.forget_all_sizes();
-    storage_.forget_size(item.path);
     freed += item.bytes;
   }
   co_return freed;

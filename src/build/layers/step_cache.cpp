@@ -5,6 +5,19 @@
 #include "crypto/digest.h"
 
 namespace airlock::build {
+namespace {
+
+// Marks the disk's files as used. Returns false if one of them has been evicted or its map is damaged.
+bool touch_layers(const node::Storage& storage, const Digest& disk) {
+  try {
+    return std::ranges::all_of(storage.files_of(disk), touch);
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::not_found || error.code() == ErrorCode::conflict) return false;
+    throw;
+  }
+}
+
+}  // namespace
 
 Digest new_disk_id() { return digest_of(random_bytes(32)); }
 
@@ -32,21 +45,15 @@ Task<StepCache::Progress> StepCache::look_up(const TenantId& tenant, std::option
     });
     if (!found) break;
     PinnedDisk disk = hold(*found);
-    if (co_await async::offload([&] { return touch(storage_.image(disk.id)); })) progress = {count, disk};
+    if (co_await async::offload([&] { return touch_layers(storage_, disk.id); })) progress = {count, disk};
     current = found;
     ++count;
   }
   co_return progress;
 }
 
-Task<> StepCache::record(std::string key, Digest result, std::optional<fs::path> file) {
-  co_await async::offload_bulk([&] {
-    if (file) {
-      node::require_disk_space(storage_.temp_dir(), "a build's step");
-      const TemporaryFile copy(storage_);
-      copy_sparse(*file, copy.path(), 0444);
-      copy.commit_to(storage_.image(result));
-    }
+Task<> StepCache::record(std::string key, Digest result) {
+  co_await async::offload([&] {
     const TemporaryFile link(storage_);
     fs::create_symlink(fs::relative(storage_.image(result), storage_.steps()), link.path());
     fs::rename(link.path(), storage_.steps() / key);

@@ -8,7 +8,7 @@
 
 namespace airlock::build {
 
-// The disk is not evicted while this object is held.
+// The disk and its lower layers are not evicted while this object is held.
 struct PinnedDisk {
   Digest id;
   node::Storage::Pin pin;
@@ -35,8 +35,8 @@ class StepCache {
 
   // The holder of a key's lock is running that instruction. Other builds wait for its result.
   Task<async::KeyedMutex::Lock> claim(std::string key) { return locks_.lock(std::move(key)); }
-  // Without a file, only the id is recorded, so that later results can still be found.
-  Task<> record(std::string key, Digest result, std::optional<fs::path> file);
+  // The result need not be stored. Its id still leads to later results.
+  Task<> record(std::string key, Digest result);
 
   PinnedDisk hold(const Digest& id) { return {id, storage_.pin(storage_.image(id))}; }
 

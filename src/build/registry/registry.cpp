@@ -183,8 +183,21 @@ Task<> RegistryImage::download(std::string layer, CachedArchive target) {
     throw refusal_for(*answer);
   };
   ResumableDownload body(request_layer, log_);
-  co_await cache_.put(
-      std::move(target), [&] { return body.read(); }, Digest::from(split_once(layer, ':').second));
+  std::uint64_t received = 0;
+  const auto read = [&]() -> Task<std::string_view> {
+    const std::string_view piece = co_await body.read();
+    received += piece.size();
+    co_return piece;
+  };
+  const auto report_progress = [&]() -> Task<> {
+    for (std::uint64_t reported = 0;;) {
+      co_await async::sleep(2s);
+      if (std::exchange(reported, received / kMiB) < received / kMiB)
+        log_.say(fmt::format("downloading {}: {} MiB", log_.label(), reported));
+    }
+  };
+  co_await async::race(cache_.put(std::move(target), read, Digest::from(split_once(layer, ':').second)),
+                       report_progress());
 }
 
 }  // namespace airlock::build

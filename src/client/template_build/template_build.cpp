@@ -61,6 +61,17 @@ PolicyOptions with_variable_names(PolicyOptions policy) {
   return policy;
 }
 
+// A local image gets a new template whenever its file changes.
+std::string template_name_for_image(const std::string& image) {
+  if (!ImageArchive::is_local_path(image)) return oci::template_name_for(oci::Reference::parse(image));
+  const fs::path index_or_archive =
+      fs::is_directory(image) ? fs::path(image) / "index.json" : fs::path(image);
+  std::error_code absent;
+  return oci::template_name_for(
+      image, fmt::format("{} {}", fs::absolute(image).native(),
+                         fs::last_write_time(index_or_archive, absent).time_since_epoch().count()));
+}
+
 }  // namespace
 
 TemplateBuild::TemplateBuild(const TemplateBuildOptions& options, Reporter& reporter)
@@ -203,18 +214,7 @@ Task<> TemplateBuild::run(ApiClient& api) {
 
 Task<std::string> template_for_image(ApiClient& api, std::string image, bool needs_config,
                                      Reporter& reporter) {
-  // A local image gets a new template whenever its file changes.
-  std::string identity = image;
-  if (std::error_code absent; ImageArchive::is_local_path(image)) {
-    const fs::path index_or_archive =
-        fs::is_directory(image) ? fs::path(image) / "index.json" : fs::path(image);
-    identity = fmt::format("{} {}", fs::absolute(image).native(),
-                           fs::last_write_time(index_or_archive, absent).time_since_epoch().count());
-  }
-  std::string slug = lower_case(image.substr(image.find_last_of('/') + 1, 40));
-  std::ranges::replace_if(slug, [](char c) { return !is_id_text({&c, 1}); }, '-');
-  const TemplateBuildOptions options{
-      .name = fmt::format("image-{}-{}", slug, digest_of(identity).str().substr(0, 8)), .image = image};
+  const TemplateBuildOptions options{.name = template_name_for_image(image), .image = image};
   // A template from release 0.1.0 lacks the image's command. Its layers may still be cached.
   if (const auto found = co_await find_template(api, options.name);
       found && (found->image_config || !needs_config))

@@ -56,8 +56,11 @@ Task<ArtifactCache::Pins> ArtifactCache::fetch(const wire::Sources& sources) {
   pins.push_back(co_await ensure(directory, [&](fs::path draft) -> Task<fs::path> {
     co_await bundles_.get(from_wire(sources.snapshot()), draft);
     co_await async::offload([&] {
-      link_or_copy(storage_.image(node::Manifest::parse(read_file(draft / stored::kManifest)).template_disk),
-                   draft / stored::kTemplate);
+      const node::Manifest manifest = node::Manifest::parse(read_file(draft / stored::kManifest));
+      const auto drives = std::ranges::count_if(
+          manifest.files, [](const auto& file) { return node::is_layer_name(file.first); });
+      node::link_layers(
+          node::fill_drives(storage_.files_of(manifest.template_disk), static_cast<size_t>(drives)), draft);
     });
     co_return draft;
   }));
@@ -81,7 +84,7 @@ Task<std::uint64_t> ArtifactCache::put_snapshot(const wire::Bundle& bundle) {
   std::map<std::string, fs::path> files = {{stored::kManifest, directory / stored::kManifest}};
   const node::Manifest manifest = co_await manifest_of(bundle.subject());
   for (const auto& [name, file] : manifest.files) {
-    if (name != stored::kTemplate && name != stored::kBase) files[name] = directory / name;
+    if (!node::is_layer_name(name) && name != stored::kBase) files[name] = directory / name;
   }
   const std::uint64_t bytes = co_await bundles_.put(from_wire(bundle), std::move(files));
   drop_original(directory);

@@ -50,6 +50,7 @@ Task<> LocalNodeBackend::describe(wire::Status& status) {
   status.set_platform(serialize(node_.vm_environment().platform.to_json()));
   for (const std::string& format : node_.vm_environment().driver.traits().earlier_formats)
     status.add_earlier_formats(format);
+  status.set_has_layers(true);
   status.set_out_of_disk(out_of_disk_);
   status.set_disk_total_bytes(disk_space_.capacity);
   status.set_disk_free_bytes(disk_space_.available);
@@ -111,8 +112,9 @@ Task<wire::Reply> LocalNodeBackend::build(RpcStream& rpc, const wire::Call& call
   std::optional<build::BuildResult> made;
   const auto work = [&]() -> Task<> {
     const ScopeGuard end_line([&] { log.end_line(); });
-    made =
-        co_await executor_.build(tenant, plan_from(call.build().plan()), from_wire(call.build().size()), log);
+    build::Plan plan = plan_from(call.build().plan());
+    plan.may_use_layers = call.build().may_use_layers();
+    made = co_await executor_.build(tenant, std::move(plan), from_wire(call.build().size()), log);
   };
   co_await with_progress(rpc, work(), [&] {
     wire::Reply part;
@@ -127,6 +129,8 @@ Task<wire::Reply> LocalNodeBackend::build(RpcStream& rpc, const wire::Call& call
   artifact_cache_.hold_original(storage_.image(built.disk.id));
   wire::Reply reply;
   reply.set_text(built.disk.id.str());
+  for (const Digest& layer : co_await storage_.lower_layers_of({built.disk.id}))
+    reply.add_layers(layer.str());
   reply.set_json(serialize(store::to_json(built.profile)));
   co_return reply;
 }

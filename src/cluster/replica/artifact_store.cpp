@@ -69,11 +69,21 @@ Task<> ArtifactStore::store_snapshot(CallNode ask, TenantId tenant, SnapshotId i
                                 description.json());
 }
 
-Task<> ArtifactStore::store_disk(CallNode ask, std::string tenant, Digest disk) {
-  const BlobRecord object = co_await reserve({BlobRecord::Kind::disk, disk.str(), tenant}, kUnreferencedFor);
+// The top layer is stored last, so a disk that can be found is complete.
+Task<> ArtifactStore::store_disk(CallNode ask, std::string tenant, Digest disk,
+                                 std::set<Digest> lower_layers) {
+  const BlobRecord top = co_await reserve({BlobRecord::Kind::disk, disk.str(), tenant}, kUnreferencedFor);
+  co_await objects_.add_lower_layers(top, lower_layers);
+  for (const Digest& layer : lower_layers)
+    co_await upload_layer(ask,
+                          co_await reserve({BlobRecord::Kind::disk, layer.str(), tenant}, kUnreferencedFor));
+  co_await upload_layer(ask, top);
+}
+
+Task<> ArtifactStore::upload_layer(CallNode ask, BlobRecord object) {
   if (object.stored) co_return;
   wire::Call call;
-  *call.mutable_put_disk() = bundle_of(object, disk.str());
+  *call.mutable_put_disk() = bundle_of(object, object.subject);
   co_await objects_.mark_stored(object.id, static_cast<std::int64_t>((co_await ask(call)).bytes()));
 }
 
@@ -83,11 +93,14 @@ Task<> ArtifactStore::add_disk(wire::Sources& sources, Digest disk) {
     disks_since_ = present;
   }
   if (!disks_.contains(disk)) {
-    const auto object = co_await objects_.find(BlobRecord::Kind::disk, disk.str());
-    if (!object) co_return;
-    disks_[disk] = bundle_of(*object, disk.str());
+    const auto top = co_await objects_.find(BlobRecord::Kind::disk, disk.str());
+    if (!top) co_return;
+    std::vector<wire::Bundle> bundles = {bundle_of(*top, disk.str())};
+    for (const BlobRecord& layer : co_await objects_.lower_layers_of(top->id))
+      bundles.push_back(bundle_of(layer, layer.subject));
+    disks_[disk] = std::move(bundles);
   }
-  *sources.add_disks() = disks_.at(disk);
+  for (const wire::Bundle& bundle : disks_.at(disk)) *sources.add_disks() = bundle;
 }
 
 Task<> ArtifactStore::add_snapshot(wire::Sources& sources, node::SnapshotOrigin origin) {

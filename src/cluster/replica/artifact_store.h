@@ -28,9 +28,10 @@ class ArtifactStore {
   // Both return when the object is durable. It is removed after an hour, unless a record refers to it by
   // then.
   Task<> store_snapshot(CallNode ask, TenantId tenant, SnapshotId id, std::string region);
-  Task<> store_disk(CallNode ask, std::string tenant, Digest disk);
+  Task<> store_disk(CallNode ask, std::string tenant, Digest disk, std::set<Digest> lower_layers = {});
 
-  // Both add nothing for an object that is not stored. The node may have the files anyway.
+  // Both add nothing for an object that is not stored. The node may have the files anyway. A disk comes
+  // before its lower layers.
   Task<> add_disk(wire::Sources& sources, Digest disk);
   Task<> add_snapshot(wire::Sources& sources, node::SnapshotOrigin origin);
   // The platform that the snapshot's memory needs. Unset if the memory is not to be restored.
@@ -47,6 +48,7 @@ class ArtifactStore {
  private:
   Task<store::BlobRecord> reserve(store::BlobRecord object, Duration time,
                                   std::optional<ObjectId> of_snapshot = {});
+  Task<> upload_layer(CallNode ask, store::BlobRecord object);
   [[nodiscard]] wire::Bundle bundle_of(const store::BlobRecord& object, const std::string& subject) const;
 
   store::BlobRepository& objects_;
@@ -54,7 +56,7 @@ class ArtifactStore {
   BlobStoreUrls stores_;
   blob::Bundles bundles_;
   // A cache that lasts a few seconds, because every create looks up a disk.
-  std::map<Digest, wire::Bundle> disks_;
+  std::map<Digest, std::vector<wire::Bundle>> disks_;
   Instant disks_since_;
 };
 

@@ -16,6 +16,15 @@ RemoteNode& RemoteBuilder::node_for(const TenantId& tenant) {
   return *by_lot.begin()->second;
 }
 
+// During an upgrade, a node of release 0.1.0 could not run a layered disk, and a replica would remove its
+// layers.
+Task<bool> RemoteBuilder::all_members_have_layers() {
+  for (auto& [id, node] : nodes_.all()) {
+    if (node.connection && !node.connection->status.has_layers()) co_return false;
+  }
+  co_return co_await artifacts_.objects().all_replicas_keep_layers();
+}
+
 Task<bool> RemoteBuilder::has_upload(TenantId tenant, std::string name) {
   co_return (co_await artifacts_.find_upload(std::move(tenant), std::move(name))).has_value();
 }
@@ -57,6 +66,7 @@ Task<build::BuildResult> RemoteBuilder::build(TenantId tenant, build::Plan plan,
   call.mutable_build()->set_tenant(tenant.str());
   call.mutable_build()->set_plan(plan_text(plan));
   *call.mutable_build()->mutable_size() = to_wire(resources);
+  call.mutable_build()->set_may_use_layers(co_await all_members_have_layers());
   *call.mutable_sources() = co_await sources_of(tenant, plan);
   RemoteNode& node = node_for(tenant);
   const wire::Reply reply = co_await node.ask(call, [&](const wire::Reply& part) -> Task<> {
@@ -66,7 +76,9 @@ Task<build::BuildResult> RemoteBuilder::build(TenantId tenant, build::Plan plan,
   });
   const Digest disk = Digest::from(reply.text());
   log.begin("finalize", "storing its disk");
-  co_await artifacts_.store_disk(node.caller(), tenant.str(), disk);
+  std::set<Digest> layers;
+  for (const std::string& layer : reply.layers()) layers.insert(Digest::from(layer));
+  co_await artifacts_.store_disk(node.caller(), tenant.str(), disk, std::move(layers));
   co_return build::BuildResult{{disk}, store::profile_from(json::parse(reply.json()))};
 }
 

@@ -37,7 +37,8 @@ json::object stage_json(const build::Stage& stage) {
   if (const auto* from = std::get_if<build::FromUploads>(&stage.from))
     object = {{"config", from->config}, {"layers", json::value_from(from->layers)}};
   if (const auto* from = std::get_if<build::FromDisk>(&stage.from))
-    object = {{"disk", from->disk.str()}, {"profile", store::to_json(from->profile)}};
+    object = {
+        {"disk", from->disk.str()}, {"profile", store::to_json(from->profile)}, {"is_base", from->is_base}};
   if (const auto* from = std::get_if<build::FromStage>(&stage.from)) object = {{"stage", from->index}};
   json::array& steps = object["steps"].emplace_array();
   for (const build::Step& step : stage.steps) {
@@ -61,7 +62,8 @@ build::Stage stage_from(const json::value& value) {
     stage.from = build::FromUploads{value.at("config"), texts_at(value, "layers")};
   if (object.contains("disk"))
     stage.from =
-        build::FromDisk{Digest::from(text_at(value, "disk")), store::profile_from(value.at("profile"))};
+        build::FromDisk{Digest::from(text_at(value, "disk")), store::profile_from(value.at("profile")),
+                        object.contains("is_base") && value.at("is_base").as_bool()};
   if (object.contains("stage")) stage.from = build::FromStage{value.at("stage").to_number<size_t>()};
   for (const json::value& step : value.at("steps").as_array()) {
     const json::value& from = step.at("from_stage");

@@ -6,13 +6,15 @@ namespace airlock::control {
 
 using store::AsyncOperation;
 
-Task<AsyncOperation> AsyncOperations::accept(TenantId tenant, SandboxId sandbox, Transition transition) {
-  const AsyncOperation operation{std::move(tenant),
-                                 OperationId::random_uuid(),
-                                 std::move(sandbox),
-                                 std::string(transition.kind),
-                                 transition.to.value_or(State::running),
-                                 now()};
+Task<AsyncOperation> AsyncOperations::accept(TenantId tenant, SandboxId sandbox, Transition transition,
+                                             std::optional<BuildId> pull) {
+  AsyncOperation operation{std::move(tenant),
+                           OperationId::random_uuid(),
+                           std::move(sandbox),
+                           std::string(transition.kind),
+                           transition.to.value_or(State::running),
+                           now()};
+  operation.pull = std::move(pull);
   const auto error = co_await async::attempt(services_.database.async_operations.put(operation));
   // A delete proceeds without its record, because deleting sandboxes is how a full disk is freed.
   if (error && transition.kind != kDelete.kind) error->rethrow();

@@ -18,7 +18,8 @@ class AsyncOperations {
   AsyncOperations(Services& services, SandboxRegistry& registry) : services_(services), registry_(registry) {}
 
   // Stores a new operation. Pass the result to run().
-  Task<store::AsyncOperation> accept(TenantId tenant, SandboxId sandbox, Transition transition);
+  Task<store::AsyncOperation> accept(TenantId tenant, SandboxId sandbox, Transition transition,
+                                     std::optional<BuildId> pull = {});
   // Starts `work` in the background, and waits up to `max_wait` for it to end. Returns the operation as it is
   // then. Cancelling ends only the wait.
   Task<store::AsyncOperation> run(store::AsyncOperation operation, Work work, ErrorCodeName name_of_error,

@@ -129,7 +129,8 @@ Task<> Builds::resolve_origins(const TenantId& tenant, build::Plan& plan) {
     if (const auto* from = std::get_if<build::FromTemplate>(&stage.from)) name = from->name;
     if (!name) continue;
     Build origin = co_await templates_.require(tenant, *name);
-    stage.from = build::FromDisk{async::take_result(origin.disk), origin.profile};
+    stage.from =
+        build::FromDisk{async::take_result(origin.disk), origin.profile, origin.name == kBaseTemplate};
   }
   if (steps == 0 || steps > kMaxSteps)
     throw Error(ErrorCode::invalid_argument, "a build has from 1 to 1000 steps");
@@ -219,6 +220,7 @@ Task<> Builds::run(std::shared_ptr<RunningBuild> running, std::function<Task<bui
   }());
   if (error) {
     log.end_line();
+    running->error = error->code();
     build.status = BuildStatus::error;
     build.failure = valid_utf8(explain(*error, log));
     build.failed_step = log.step();
@@ -255,28 +257,27 @@ Task<BuildReport> Builds::report(TenantId tenant, BuildId id, size_t offset) {
                         page(build::log_from(co_await database_.templates.find_build_log(tenant, id)))};
 }
 
-Task<> Builds::ensure_built_in(TenantId tenant, std::string reference) {
-  const auto name = TemplateName::parse(reference);
-  if (!name || name->tag_or_default() != kDefaultTag || !build::builtin_template(name->name)) co_return;
-  std::shared_ptr<RunningBuild> running;
-  co_await async::shielded([&]() -> Task<> {
-    const auto lock = co_await first_use_.lock();
-    for (const auto& [id, each] : running_) {
-      const Build& build = each->build;
-      if (build.tenant == tenant && build.name == name->name && build.status == BuildStatus::building)
-        running = each;
-    }
-    if (co_await templates_.resolve(tenant, *name)) co_return running.reset();
-    if (running) co_return;
-    spdlog::info("building {} for its first use, which takes some minutes", name->name);
-    const BuildId id = (co_await register_build(tenant, {name->name})).id;
-    co_await begin(tenant, id, std::nullopt);
-    running = running_.at(id);
-  }());
-  if (!running) co_return;
-  co_await running->ended.until([&] { return running->build.status != BuildStatus::building; });
-  if (running->build.status == BuildStatus::error)
-    throw Error(ErrorCode::internal, fmt::format("cannot build {}: {}", name->name, running->build.failure));
+std::shared_ptr<Builds::RunningBuild> Builds::find_running(const TenantId& tenant,
+                                                           std::string_view name) const {
+  for (const auto& [id, each] : running_) {
+    const Build& build = each->build;
+    if (build.tenant == tenant && build.name == name && build.status == BuildStatus::building) return each;
+  }
+  return nullptr;
+}
+
+Task<std::optional<BuildId>> Builds::find_latest(TenantId tenant, std::string name) {
+  return database_.templates.find_latest_build(std::move(tenant), std::move(name));
+}
+
+Task<std::string> Builds::progress(TenantId tenant, BuildId id) {
+  std::string last_line;
+  for (size_t offset = 0;; offset += kLogPage) {
+    const auto [build, page] = co_await report(tenant, id, offset);
+    if (build.status != BuildStatus::building) co_return "";
+    if (!page.empty()) last_line = page.back().message;
+    if (page.size() < kLogPage) co_return last_line;
+  }
 }
 
 Task<> Builds::export_to(TenantId tenant, std::string reference, build::Writer write) {

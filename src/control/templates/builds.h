@@ -38,7 +38,19 @@ struct UploadTicket {
 
 class Builds {
  public:
-  // `max_captures` is how many new templates boot at a time to be captured.
+  struct RunningBuild {
+    store::Build build;
+    build::Log log;
+    // Set if it has failed.
+    std::optional<ErrorCode> error;
+    async::Condition ended;
+
+    Task<> wait() {
+      co_await ended.until([this] { return build.status != store::BuildStatus::building; });
+    }
+  };
+
+  // `max_captures` is how many new templates are tried in a guest at a time.
   Builds(Services& services, Templates& templates, Snapshots& snapshots, build::Builder& builder,
          const Sealer& sealer, size_t max_captures)
       : services_(services),
@@ -64,9 +76,12 @@ class Builds {
   Task<BuildReport> report(TenantId tenant, BuildId id, size_t offset);
   // This server's builds that have started and not ended. Some may be waiting for a builder VM.
   [[nodiscard]] size_t count_running() const;
-
-  // Builds that template if it is built in and has not been built yet. Cancelling ends only the wait.
-  Task<> ensure_built_in(TenantId tenant, std::string reference);
+  // One of those builds, or null.
+  [[nodiscard]] std::shared_ptr<RunningBuild> find_running(const TenantId& tenant,
+                                                           std::string_view name) const;
+  Task<std::optional<BuildId>> find_latest(TenantId tenant, std::string name);
+  // The last line of the log. Empty unless the build is running.
+  Task<std::string> progress(TenantId tenant, BuildId id);
 
   Task<> export_to(TenantId tenant, std::string reference, build::Writer write);
   // If `name` is empty, the template keeps the name that it was exported with.
@@ -78,12 +93,6 @@ class Builds {
   Task<std::uint64_t> prune_storage();
 
  private:
-  struct RunningBuild {
-    store::Build build;
-    build::Log log;
-    async::Condition ended;
-  };
-
   Task<> keep_saving_log(const RunningBuild& running);
   Task<> resolve_origins(const TenantId& tenant, build::Plan& plan);
   Task<> run(std::shared_ptr<RunningBuild> running, std::function<Task<build::BuildResult>()> make);
@@ -97,7 +106,6 @@ class Builds {
   const Sealer& sealer_;
   async::Semaphore captures_;
   std::map<BuildId, std::shared_ptr<RunningBuild>> running_;
-  async::Mutex first_use_;
 };
 
 }  // namespace airlock::control

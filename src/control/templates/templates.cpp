@@ -76,10 +76,8 @@ Task<Template> Templates::get(TenantId tenant, std::string reference) {
   co_return *std::move(entry);
 }
 
-Task<std::vector<Template>> Templates::list(TenantId tenant) {
-  std::vector<Template> entries = co_await database_.templates.list(std::move(tenant));
-  std::erase_if(entries, [](const Template& entry) { return entry.tags.empty(); });
-  co_return entries;
+Task<std::vector<Template>> Templates::list(TenantId tenant, std::string after_name, std::int64_t limit) {
+  return database_.templates.list_tagged(std::move(tenant), std::move(after_name), limit);
 }
 
 Task<Build> Templates::default_build(const Template& entry) {

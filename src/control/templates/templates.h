@@ -26,7 +26,8 @@ class Templates {
 
   // These find only templates that have a tag. A template without one has never had a successful build.
   Task<store::Template> get(TenantId tenant, std::string reference);
-  Task<std::vector<store::Template>> list(TenantId tenant);
+  Task<std::vector<store::Template>> list(TenantId tenant, std::string after_name = "",
+                                          std::int64_t limit = INT64_MAX);
   // The build that represents the template: that of its default tag, or else that of its newest tag.
   Task<store::Build> default_build(const store::Template& entry);
 

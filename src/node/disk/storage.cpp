@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "crypto/digest.h"
 #include "image/initramfs.h"
+#include "image/layer_map.h"
 #include "vmm/vmm.h"
 
 namespace airlock::node {
@@ -17,7 +18,8 @@ std::optional<std::uint64_t> measure_artifact(const fs::path& path) {
   std::uint64_t bytes = 0;
   for (fs::directory_iterator at(path, gone), end; at != end; at.increment(gone)) {
     const fs::path& file = at->path();
-    const bool comes_from_template = file.filename() == stored::kTemplate || file.filename() == stored::kBase;
+    const bool comes_from_template =
+        is_layer_name(file.filename().native()) || file.filename() == stored::kBase;
     if (!comes_from_template || fs::hard_link_count(file, gone) == 1) bytes += allocated_bytes(file);
   }
   return bytes;
@@ -44,10 +46,49 @@ Storage::Storage(fs::path root, const image::BaseAssets& base_assets)
                        digest_of(image::make_initramfs(image(base_assets.modules.digest))).str();
 }
 
-BootFiles Storage::boot_files(const Digest& disk) const {
+LayerFiles Storage::files_of(const Digest& disk) const {
+  LayerFiles files = {image(disk)};
+  for (const Digest& layer : image::lower_layers_of(Fd::open(image(disk), O_RDONLY)))
+    files.push_back(image(layer));
+  return files;
+}
+
+Task<std::set<Digest>> Storage::lower_layers_of(std::set<Digest> disks) {
+  std::set<Digest> layers;
+  std::erase_if(disks, [&](const Digest& disk) {
+    const auto cached = lower_layers_.find(disk);
+    if (cached != lower_layers_.end()) layers.insert(cached->second.begin(), cached->second.end());
+    return cached != lower_layers_.end();
+  });
+  if (disks.empty()) co_return layers;
+  std::map<Digest, std::vector<Digest>> found;
+  co_await async::offload([&] {
+    for (const Digest& disk : disks) {
+      try {
+        found.emplace(disk, image::lower_layers_of(Fd::open(image(disk), O_RDONLY)));
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::not_found && error.code() != ErrorCode::conflict) throw;
+      }
+    }
+  });
+  for (const auto& [disk, lower] : found) layers.insert(lower.begin(), lower.end());
+  lower_layers_.merge(found);
+  co_return layers;
+}
+
+BootFiles Storage::boot_files(LayerFiles layers) const {
   return {.kernel = image(base_assets_.kernel.digest),
           .modules = image(base_assets_.modules.digest),
-          .template_disk = image(disk)};
+          .layers = std::move(layers)};
+}
+
+Task<> Storage::remove(fs::path path) {
+  const fs::path trash = temp_dir() / random_id_text();
+  std::error_code gone;
+  fs::rename(path, trash, gone);
+  forget_size(path);
+  if (const auto disk = Digest::parse(path.filename().native())) lower_layers_.erase(*disk);
+  co_await async::offload_bulk([&] { fs::remove_all(trash); });
 }
 
 Storage::Pin Storage::pin(const fs::path& path) {
@@ -85,6 +126,7 @@ Task<std::uint64_t> Storage::bytes_of(TenantArtifacts artifacts) {
       uncached.try_emplace(std::move(path));
     }
   };
+  artifacts.disks.merge(co_await lower_layers_of(artifacts.disks));
   artifacts.disks.erase(base_assets_.base_disk.digest);
   for (const Digest& disk : artifacts.disks) add(image(disk));
   for (const SnapshotId& snapshot : artifacts.snapshots) add(snapshots() / snapshot.str());

@@ -30,12 +30,12 @@ class Storage {
   [[nodiscard]] fs::path unpacked() const { return root_ / "unpacked"; }
   // Templates' memory snapshots.
   [[nodiscard]] fs::path cache() const { return root_ / "cache"; }
-  // The kernel, and the disks of templates and of their builds' steps.
+  // The kernel, and the layers of templates and of their builds' steps.
   [[nodiscard]] fs::path images() const { return root_ / "images"; }
   [[nodiscard]] fs::path image(const Digest& digest) const { return images() / digest.str(); }
   // For each build step that has run, a symbolic link to the disk that it produced.
   [[nodiscard]] fs::path steps() const { return root_ / "steps"; }
-  // Layers and uploads.
+  // Downloaded layers and uploads.
   [[nodiscard]] fs::path blobs() const { return root_ / "blobs"; }
   // Temporary files. Emptied at each start.
   [[nodiscard]] fs::path temp_dir() const { return root_ / "drafts"; }
@@ -43,7 +43,11 @@ class Storage {
 
   DiskReserve& reserve() { return reserve_; }
 
-  [[nodiscard]] BootFiles boot_files(const Digest& disk) const;
+  // The files that a disk consists of. Blocks.
+  [[nodiscard]] LayerFiles files_of(const Digest& disk) const;
+  // The lower layers of all those disks. A disk that is missing or damaged has none.
+  Task<std::set<Digest>> lower_layers_of(std::set<Digest> disks);
+  [[nodiscard]] BootFiles boot_files(LayerFiles layers) const;
   [[nodiscard]] const image::BaseAssets& base_assets() const { return base_assets_; }
   [[nodiscard]] const Digest& kernel() const { return base_assets_.kernel.digest; }
   // Changes with the kernel, its modules or the agent.
@@ -58,6 +62,9 @@ class Storage {
   // Call after evicting a cached snapshot, since the files that it shared may now belong to one snapshot
   // alone.
   void forget_all_sizes() { sizes_.clear(); }
+
+  // Removes a file or a directory. It is gone before this first yields, so the next task to pin it sees that.
+  Task<> remove(fs::path path);
 
   Pin pin(const fs::path& path);
   [[nodiscard]] bool is_pinned(const fs::path& path) const { return pins_.contains(path); }
@@ -75,6 +82,7 @@ class Storage {
   DiskReserve reserve_{root_ / "reserve"};
   std::string guest_fingerprint_;
   std::map<fs::path, std::uint64_t> sizes_;
+  std::map<Digest, std::vector<Digest>> lower_layers_;
   std::map<fs::path, size_t> pins_;
   std::weak_ptr<std::set<fs::path>> watched_pins_;
   bool has_grown_ = true;

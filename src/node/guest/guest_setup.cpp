@@ -22,6 +22,28 @@ std::string with_apt_mirrors(const std::string& sources, const Variables& mirror
   return result.append(rest, sources.cend());
 }
 
+Task<> write_settings(Vm& vm, const GuestSetup& setup, Variables own_env) {
+  const Variables& mirrors = setup.mirrors;
+  co_await remove_guest_file(vm, "/etc/resolv.conf");
+  co_await write_guest_file(vm, "/etc/resolv.conf", fmt::format("nameserver {}\n", kHostEnd.address));
+  co_await install_authorities(vm, setup.ca_pem, std::move(own_env));
+  if (mirrors.contains("pip")) {
+    const std::string& url = mirrors.at("pip");
+    std::string config = "[global]\nindex-url = " + url + "\n";
+    // pip ignores a plain HTTP index unless its host is marked as trusted.
+    if (url.starts_with("http://")) config += fmt::format("trusted-host = {}\n", split(url, '/').at(2));
+    co_await write_guest_file(vm, "/etc/xdg/pip/pip.conf", config);
+  }
+  if (mirrors.contains("npm"))
+    co_await append_guest_file(vm, "/etc/npmrc", "registry=" + mirrors.at("npm") + "\n");
+  if (mirrors.contains("apt") || mirrors.contains("apt-security")) {
+    for (const char* path : {"/etc/apt/sources.list", "/etc/apt/sources.list.d/debian.sources"}) {
+      const std::string sources = co_await read_guest_file(vm, path);
+      if (!sources.empty()) co_await write_guest_file(vm, path, with_apt_mirrors(sources, mirrors));
+    }
+  }
+}
+
 }  // namespace
 
 std::string GuestSetup::fingerprint() const {
@@ -38,24 +60,7 @@ Variables GuestSetup::environment() const {
 }
 
 Task<> GuestSetup::apply(Vm& vm, Variables own_env) const {
-  co_await remove_guest_file(vm, "/etc/resolv.conf");
-  co_await write_guest_file(vm, "/etc/resolv.conf", fmt::format("nameserver {}\n", kHostEnd.address));
-  co_await install_authorities(vm, ca_pem, std::move(own_env));
-  if (mirrors.contains("pip")) {
-    const std::string& url = mirrors.at("pip");
-    std::string config = "[global]\nindex-url = " + url + "\n";
-    // pip ignores a plain HTTP index unless its host is marked as trusted.
-    if (url.starts_with("http://")) config += fmt::format("trusted-host = {}\n", split(url, '/').at(2));
-    co_await write_guest_file(vm, "/etc/xdg/pip/pip.conf", config);
-  }
-  if (mirrors.contains("npm"))
-    co_await append_guest_file(vm, "/etc/npmrc", "registry=" + mirrors.at("npm") + "\n");
-  if (mirrors.contains("apt") || mirrors.contains("apt-security")) {
-    for (const char* path : {"/etc/apt/sources.list", "/etc/apt/sources.list.d/debian.sources"}) {
-      const std::string sources = co_await read_guest_file(vm, path);
-      if (!sources.empty()) co_await write_guest_file(vm, path, with_apt_mirrors(sources, mirrors));
-    }
-  }
+  return async::with_timeout(90s, "setting up the guest", write_settings(vm, *this, std::move(own_env)));
 }
 
 }  // namespace airlock::node

@@ -1,5 +1,6 @@
 // The settings that let a guest's programs work through the gateway unchanged: the name server, the trusted
-// certificates and the operator's package mirrors. They are applied once, before the template's snapshot.
+// certificates and the operator's package mirrors. They are applied once, when a guest has mounted its
+// template.
 #pragma once
 
 #include "node/vm/vm.h"

@@ -39,7 +39,8 @@ void Pools::note_miss(const VmConfig& vm_config, std::shared_ptr<const CachedSna
   if (first) return environment_.tasks->spawn("expiring a pool", expire(vm_config));
   const auto open =
       std::ranges::count_if(demands_, [](const auto& each) { return each.second.pool != nullptr; });
-  if (!demand.pool && open < kMaxOnDemandPools) demand.pool = start_pool(vm_config, std::move(snapshot));
+  if (snapshot && !demand.pool && open < kMaxOnDemandPools)
+    demand.pool = start_pool(vm_config, std::move(snapshot));
 }
 
 std::optional<Pool::Taken> Pools::take(const VmConfig& vm_config) {

@@ -18,7 +18,7 @@ class Pools {
         size_(size) {}
 
   Task<> keep(VmConfig vm_config, std::shared_ptr<const CachedSnapshot> snapshot);
-  // Call this after a create that no pool could serve.
+  // Call this after a create that no pool could serve. No pool starts without a warm snapshot.
   void note_miss(const VmConfig& vm_config, std::shared_ptr<const CachedSnapshot> snapshot);
   [[nodiscard]] std::map<VmConfig, size_t> ready() const;
   std::optional<Pool::Taken> take(const VmConfig& vm_config);

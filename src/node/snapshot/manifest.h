@@ -11,7 +11,7 @@ namespace airlock::node {
 
 struct StoredFile {
   std::uint64_t size = 0;
-  // Empty for the template's disk, which belongs to the template and is not verified here.
+  // Empty for the template's layers, which belong to the template and are not verified here.
   std::string checksum;
 
   auto operator<=>(const StoredFile&) const = default;

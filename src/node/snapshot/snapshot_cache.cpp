@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/scope_guard.h"
 #include "crypto/digest.h"
+#include "image/layer_map.h"
 #include "vmm/host.h"
 
 namespace airlock::node {
@@ -17,6 +18,12 @@ std::string key_of(const VmConfig& vm_config, image::GuestRole role) {
       vm_config.tenant.str(), vm_config.disk.str(), profile.user, profile.workdir,
       boost::json::value_from(profile.env), profile.start, profile.ready, profile.start_policy, size.cpus,
       size.memory_mib, size.disk_mib, role == image::GuestRole::builder}));
+}
+
+const char* name_of(image::GuestRole role) {
+  return role == image::GuestRole::builder   ? "builder"
+         : role == image::GuestRole::generic ? "generic guest"
+                                             : "template";
 }
 
 }  // namespace
@@ -44,58 +51,96 @@ Task<> SnapshotCache::drop_stale() {
   });
 }
 
-Task<std::shared_ptr<const CachedSnapshot>> SnapshotCache::get(VmConfig vm_config, Output output,
-                                                               image::GuestRole role) {
-  const fs::path directory = directory_ / key_of(vm_config, role);
+Task<std::shared_ptr<CachedSnapshot>> SnapshotCache::open(fs::path directory) {
   const auto held = std::make_shared<std::pair<CachedSnapshot, Storage::Pin>>(CachedSnapshot{{directory}},
                                                                               storage_.pin(directory));
+  const auto names = co_await async::offload(
+      [&] { return touch(directory) ? std::optional(read_file(directory / stored::kNames)) : std::nullopt; });
+  if (!names) co_return nullptr;
+  held->first.names = *names;
+  co_return std::shared_ptr<CachedSnapshot>(held, &held->first);
+}
+
+Task<std::shared_ptr<CachedSnapshot>> SnapshotCache::open_or_make(fs::path directory,
+                                                                  std::function<Task<>(fs::path)> make) {
+  const auto pin = storage_.pin(directory);
   const auto lock = co_await locks_.lock(directory);
-  const auto read_names = [&] {
-    return async::offload([&] {
-      return touch(directory) ? std::optional(read_file(directory / stored::kNames)) : std::nullopt;
+  if (auto snapshot = co_await open(directory)) co_return snapshot;
+  co_await make(directory);
+  storage_.note_growth();
+  if (auto snapshot = co_await open(directory)) co_return snapshot;
+  throw Error(ErrorCode::internal, "a new snapshot has been removed from " + directory_.string());
+}
+
+Task<std::shared_ptr<const CachedSnapshot>> SnapshotCache::find(VmConfig vm_config) {
+  co_return co_await open(directory_ / key_of(vm_config, image::GuestRole::sandbox));
+}
+
+Task<std::shared_ptr<const CachedSnapshot>> SnapshotCache::get(VmConfig vm_config, Output output,
+                                                               image::GuestRole role) {
+  co_return co_await open_or_make(directory_ / key_of(vm_config, role), [&](fs::path directory) -> Task<> {
+    BootFiles boot =
+        storage_.boot_files(co_await async::offload([&] { return storage_.files_of(vm_config.disk); }));
+    boot.role = role;
+    co_await boot_and_save(std::move(boot), vm_config.resources, directory,
+                           [&](Vm& vm) { return warm_up_guest(vm, vm_config, role, output); });
+  });
+}
+
+Task<std::shared_ptr<const CachedSnapshot>> SnapshotCache::get_generic(VmConfig vm_config) {
+  const LayerFiles layers = co_await async::offload([&] { return storage_.files_of(vm_config.disk); });
+  const size_t drives = layers.size() == 1 ? 1 : 1 + image::kMaxLowerLayers;
+  const Resources& size = vm_config.resources;
+  const std::string key = short_digest(fmt::format("generic {} {} {} {} {}", vm_config.tenant.str(),
+                                                   size.cpus, size.memory_mib, size.disk_mib, drives));
+  const auto snapshot = co_await open_or_make(directory_ / key, [&](fs::path directory) {
+    // The guest remembers only the size of its drives, which every layer has.
+    BootFiles boot =
+        storage_.boot_files(fill_drives({storage_.image(storage_.base_assets().base_disk.digest)}, drives));
+    boot.role = image::GuestRole::generic;
+    return boot_and_save(std::move(boot), size, std::move(directory), [](Vm& vm) -> Task<std::string> {
+      co_await vm.pause();
+      co_return "";
     });
-  };
-  auto names = co_await read_names();
-  if (!names) {
-    co_await make(std::move(vm_config), role, held->first.files, std::move(output));
-    storage_.note_growth();
-    names = co_await read_names();
-  }
-  held->first.names = names.value_or("");
-  co_return std::shared_ptr<const CachedSnapshot>(held, &held->first);
+  });
+  snapshot->files.layers = fill_drives(layers, drives);
+  co_return snapshot;
 }
 
 Task<> SnapshotCache::destroy_booting_vms() {
   for (const auto& vm : std::set(booting_)) co_await vm->destroy();
 }
 
-Task<> SnapshotCache::make(VmConfig vm_config, image::GuestRole role, SnapshotFiles files, Output output) {
-  const Resources& size = vm_config.resources;
-  const GuestProfile& profile = vm_config.profile;
-  const bool builder = role == image::GuestRole::builder;
-  spdlog::info("booting a {} once, for {} vCPU, {} MiB of memory and {} MiB of disk",
-               builder ? "builder" : "template", size.cpus, size.memory_mib, size.disk_mib);
-  BootFiles boot = storage_.boot_files(vm_config.disk);
-  boot.role = role;
+Task<> SnapshotCache::boot_and_save(BootFiles boot, Resources size, fs::path directory,
+                                    std::function<Task<std::string>(Vm&)> prepare) {
+  spdlog::info("booting a {} once, for {} vCPU, {} MiB of memory and {} MiB of disk", name_of(boot.role),
+               size.cpus, size.memory_mib, size.disk_mib);
   const auto vm = co_await Vm::start(environment_, {.origin = std::move(boot), .resources = size});
   booting_.insert(vm);
   const ScopeGuard forget([&] { booting_.erase(vm); });
   co_await vm->or_destroy([&]() -> Task<> {
-    const auto egress = std::make_shared<GatewayController>(
-        *vm, egress_, EgressSpec{.policy = Secret(profile.start_policy), .tenant = vm_config.tenant});
-    co_await async::with_timeout(90s, "setting up the guest", setup_.apply(*vm, profile.env));
-    const bool busy = co_await has_services(*vm, profile);
-    const guest::Init identity = identity_of(profile, {}, setup_.environment());
-    if (busy && !builder) co_await egress->open();
-    co_await (builder ? vm->initialize(identity) : warm_up(*vm, identity, "ls /", "python3 -c pass"));
-    co_await start_services(*vm, profile, output);
-    co_await vm->sync();
-    co_await (busy ? vm->freeze_and_pause() : vm->pause());
+    const std::string names = co_await prepare(*vm);
     co_await vm->save();
-    const std::string names = egress->names();
-    co_await async::offload_bulk([&] { collect_snapshot(vm->directory(), files, names); });
+    co_await async::offload_bulk([&] { collect_snapshot(vm->directory(), {directory}, names); });
   }());
   co_await vm->destroy();
+}
+
+Task<std::string> SnapshotCache::warm_up_guest(Vm& vm, VmConfig vm_config, image::GuestRole role,
+                                               Output output) {
+  const GuestProfile& profile = vm_config.profile;
+  const bool builder = role == image::GuestRole::builder;
+  const auto egress = std::make_shared<GatewayController>(
+      vm, egress_, EgressSpec{.policy = Secret(profile.start_policy), .tenant = vm_config.tenant});
+  co_await setup_.apply(vm, profile.env);
+  const bool busy = co_await has_services(vm, profile);
+  const guest::Init identity = identity_of(profile, {}, setup_.environment());
+  if (busy && !builder) co_await egress->open();
+  co_await (builder ? vm.initialize(identity) : warm_up(vm, identity, "ls /", "python3 -c pass"));
+  co_await start_services(vm, profile, std::move(output));
+  co_await vm.sync();
+  co_await (busy ? vm.freeze_and_pause() : vm.pause());
+  co_return egress->names();
 }
 
 }  // namespace airlock::node

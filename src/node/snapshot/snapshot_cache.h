@@ -1,5 +1,8 @@
-// For each VmConfig, the snapshot of a freshly booted guest, from which sandboxes are restored. It is only a
-// cache: a miss boots the template once, and everything that could make an entry stale is part of its key.
+// Snapshots of freshly booted guests, from which sandboxes are restored. It is only a cache: a miss boots a
+// guest once, and everything that could make an entry stale is part of its key.
+//
+// A warm snapshot is of one VmConfig. A generic snapshot is of a guest that has not mounted a template, so it
+// serves all of a tenant's templates of one size.
 #pragma once
 
 #include <map>
@@ -29,11 +32,21 @@ class SnapshotCache {
   // have reserved.
   Task<std::shared_ptr<const CachedSnapshot>> get(VmConfig vm_config, Output output = {},
                                                   image::GuestRole role = image::GuestRole::sandbox);
+  // Returns null in place of booting a VM.
+  Task<std::shared_ptr<const CachedSnapshot>> find(VmConfig vm_config);
+  // Like get(). The result has that config's template in the drives of the generic guest.
+  Task<std::shared_ptr<const CachedSnapshot>> get_generic(VmConfig vm_config);
   // Call this when the server stops, because the next server would not adopt these VMs.
   Task<> destroy_booting_vms();
 
  private:
-  Task<> make(VmConfig vm_config, image::GuestRole role, SnapshotFiles files, Output output);
+  Task<std::shared_ptr<CachedSnapshot>> open(fs::path directory);
+  Task<std::shared_ptr<CachedSnapshot>> open_or_make(fs::path directory,
+                                                     std::function<Task<>(fs::path)> make);
+  // `prepare` leaves the guest paused, and returns its synthetic addresses.
+  Task<> boot_and_save(BootFiles boot, Resources size, fs::path directory,
+                       std::function<Task<std::string>(Vm&)> prepare);
+  Task<std::string> warm_up_guest(Vm& vm, VmConfig vm_config, image::GuestRole role, Output output);
 
   VmEnvironment environment_;
   Storage& storage_;

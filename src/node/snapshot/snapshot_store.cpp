@@ -14,7 +14,7 @@ namespace {
 using stored::kManifest;
 
 Error damaged(const SnapshotOrigin& origin, std::string_view file, std::string_view how) {
-  const bool disk_is_usable = file != kManifest && file != stored::kDisk && file != stored::kTemplate;
+  const bool disk_is_usable = file != kManifest && file != stored::kDisk && !is_layer_name(file);
   return {ErrorCode::conflict,
           fmt::format("{} is damaged: its file {}: {}{}", origin.label, in_quotes(file), how,
                       disk_is_usable ? "; `memory: false` boots it from its disk" : "")};
@@ -45,7 +45,7 @@ SnapshotStore::StagedSnapshot::~StagedSnapshot() {
 
 void SnapshotStore::StagedSnapshot::add_disk(const fs::path& vm_directory, DiskTransfer how) const {
   fs::create_directory(directory_);
-  link_or_copy(vm_directory / vmm::file::kTemplateDisk, directory_ / stored::kTemplate);
+  link_layers(layers_in(vm_directory / "ro"), directory_);
   if (how == DiskTransfer::link)
     return link_or_copy(vm_directory / vmm::file::kDisk, directory_ / stored::kDisk);
   copy_sparse(vm_directory / vmm::file::kDisk, directory_ / stored::kDisk, 0444);
@@ -78,7 +78,7 @@ StoredFile SnapshotStore::describe(const fs::path& path) {
   struct stat status{};
   check(::fstat(file.get(), &status), "measure " + path.string());
   const auto size = static_cast<std::uint64_t>(status.st_size);
-  if (path.filename() == stored::kTemplate) return {size};
+  if (is_layer_name(path.filename().native())) return {size};
   if (path.filename() != stored::kBase) return {size, checksum_of_pages(file)};
   const std::scoped_lock lock(bases_mutex_);
   std::string& known =
@@ -137,8 +137,7 @@ Manifest SnapshotStore::verify(const SnapshotOrigin& origin) {
     }
   }
   for (const auto& [name, expected] : manifest.files) {
-    if (origin.contents == SnapshotContents::disk && name != stored::kDisk && name != stored::kTemplate)
-      continue;
+    if (origin.contents == SnapshotContents::disk && name != stored::kDisk && !is_layer_name(name)) continue;
     const StoredFile found = reading(name, [this](const fs::path& path) { return describe(path); });
     if (found != expected)
       throw damaged(origin, name, found.size == expected.size ? "its checksum differs" : "its size differs");
@@ -181,8 +180,7 @@ Task<std::shared_ptr<const OpenSnapshot>> SnapshotStore::open(SnapshotOrigin ori
   OpenSnapshot result{.platform = host_};
   bool in_place = false;
   if (origin.contents == SnapshotContents::disk) {
-    BootFiles boot = storage_.boot_files(manifest.template_disk);
-    boot.template_disk = directory / stored::kTemplate;
+    BootFiles boot = storage_.boot_files(co_await async::offload([&] { return layers_in(directory); }));
     boot.disk = directory / stored::kDisk;
     boot.in_place = in_place = origin.is_last_use && co_await async::offload([&] {
                                  return boot_in_place_if_short_of_space(directory);

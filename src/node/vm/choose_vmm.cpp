@@ -43,8 +43,8 @@ Task<std::optional<std::string>> firecracker_unavailable_reason(jail::LauncherCl
   if (!verdict) {
     spdlog::info("trying a guest on KVM");
     const VmEnvironment trial(launcher, *driver, storage.vms(), storage.kernel());
-    const auto error =
-        co_await async::attempt(trial.tasks->run(boot_trial_guest(trial, storage.boot_files(disk))));
+    const auto error = co_await async::attempt(
+        trial.tasks->run(boot_trial_guest(trial, storage.boot_files({storage.image(disk)}))));
     // A cancelled trial is no verdict.
     co_await async::throw_if_cancelled();
     // A shortage of resources does not mean that KVM is unusable.

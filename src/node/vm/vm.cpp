@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/failpoint.h"
 #include "base/files.h"
+#include "image/blank_disk.h"
+#include "image/layer_map.h"
 #include "node/vm/agent_monitor.h"
 #include "node/vm/vm_limits.h"
 #include "vmm/host.h"
@@ -27,8 +29,26 @@ vmm::StartMode start_mode_of(const VmPlan& plan) {
 // sandbox's or a builder's disk can be of any size.
 async::ThreadPool& pool_for_disk_of(const VmPlan& plan) {
   const auto* snapshot = std::get_if<SnapshotFiles>(&plan.origin);
-  const bool is_from_template = snapshot != nullptr && !snapshot->flat_memory && !snapshot->disk;
+  const bool is_from_template = snapshot != nullptr && !snapshot->flat_memory && !snapshot->write_disk;
   return is_from_template ? async::short_work_pool() : async::bulk_work_pool();
+}
+
+bool must_mount_root(const VmPlan& plan) {
+  const auto* boot = std::get_if<BootFiles>(&plan.origin);
+  return boot != nullptr ? boot->role != image::GuestRole::generic
+                         : !std::get<SnapshotFiles>(plan.origin).layers.empty();
+}
+
+guest::Request mount_request(const fs::path& top_layer) {
+  const auto ranges = image::read_layer_map(Fd::open(top_layer, O_RDONLY)).value_or(image::LayerMap{}).ranges;
+  guest::Request request;
+  guest::MountRoot& map = *request.mutable_mount_root();
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    const std::uint64_t end = i + 1 < ranges.size() ? ranges[i + 1].begin : image::kTemplateDiskBytes;
+    map.add_blocks(static_cast<std::uint32_t>((end - ranges[i].begin) / kPageBytes));
+    map.add_layers(static_cast<std::uint32_t>(ranges[i].layer));
+  }
+  return request;
 }
 
 bool is_shortage(const Error& error) {
@@ -65,7 +85,7 @@ Task<std::shared_ptr<Vm>> Vm::start_blank(VmEnvironment vm_environment) {
     const vmm::Driver& driver = vm->environment_.driver;
     const Resources none{.cpus = 1, .memory_mib = 0};
     co_await async::offload([&] { make_vm_directory(vm->directory()); });
-    co_await vm->launch(driver.arguments(vmm::StartMode::restore, none), limits_for(none, driver.traits()),
+    co_await vm->launch(driver.arguments(vmm::StartMode::restore, {none}), limits_for(none, driver.traits()),
                         jail::Priority::background);
     co_await vm->call_vmm(kReplyLimit, "reaching the VMM", [](vmm::Machine&) -> Task<> { co_return; });
     co_await vm->leave_background();
@@ -115,13 +135,14 @@ Task<std::shared_ptr<Vm>> Vm::adopt(VmEnvironment vm_environment, VmId id, std::
 
 Task<> Vm::prepare_jail(const VmPlan& plan) {
   co_await pool_for_disk_of(plan).run([&] {
-    lay_out_vm(directory(), plan.origin, plan.resources);
+    lower_layers_ = lay_out_vm(directory(), plan.origin, plan.resources);
     write_at(create_sparse(directory() / kPlatformFile, 0, 0444), serialize(platform_.to_json()), 0);
   });
   failpoint("files laid out");
   const launcher::Limits limits = limits_for(plan.resources, environment_.driver.traits());
   if (launched_) co_return co_await environment_.launcher.set_limits(id_, limits);
-  co_await launch(environment_.driver.arguments(start_mode_of(plan), plan.resources), limits, plan.priority);
+  co_await launch(environment_.driver.arguments(start_mode_of(plan), {plan.resources, lower_layers_}), limits,
+                  plan.priority);
 }
 
 Task<> Vm::launch(Arguments arguments, launcher::Limits limits, jail::Priority priority) {
@@ -137,13 +158,17 @@ Task<> Vm::launch(Arguments arguments, launcher::Limits limits, jail::Priority p
 Task<> Vm::start_guest(const VmPlan& plan) {
   failpoint("VMM launched");
   co_await call_vmm(kReplyLimit, "starting the guest", [&](vmm::Machine& machine) -> Task<> {
-    co_await machine.start(start_mode_of(plan), plan.resources);
+    co_await machine.start(start_mode_of(plan), {plan.resources, lower_layers_});
     co_await machine.limit_disk(environment_.disk_rate);
   });
   run_state_ = RunState::running;
   if (!ended()) environment_.running->insert(this);
   if (start_mode_of(plan) == vmm::StartMode::boot)
     co_await async::with_timeout(plan.boot_limit, "the guest's boot", await_agent());
+  if (!must_mount_root(plan)) co_return;
+  guest::Request request =
+      co_await async::offload([&] { return mount_request(directory() / vmm::file::kTemplateDisk); });
+  co_await async::with_timeout(plan.boot_limit, "mounting the template", call_agent(std::move(request)));
 }
 
 Task<> Vm::call_vmm(Duration limit, std::string what, std::function<Task<>(vmm::Machine&)> action) {

@@ -139,6 +139,7 @@ class Vm : public std::enable_shared_from_this<Vm> {
   WriteGate write_gate_{environment_.launcher, id_};
   std::unique_ptr<vmm::Machine> machine_;
   std::uint32_t memory_mib_ = 0;
+  size_t lower_layers_ = 0;
   RunState run_state_ = RunState::unknown;
   std::optional<std::string> exit_reason_;
   bool launched_ = false;

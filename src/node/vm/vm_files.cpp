@@ -42,7 +42,6 @@ void allocate_if_on_tmpfs(const fs::path& memory) {
 
 void lay_out(const fs::path& directory, const BootFiles& boot, const Resources& resources) {
   link_or_copy(boot.kernel, directory / file::kKernel);
-  link_or_copy(boot.template_disk, directory / file::kTemplateDisk);
   write_at(create_sparse(directory / file::kInitramfs, 0, kReadable),
            image::make_initramfs(boot.modules, boot.role), 0);
   create_sparse(directory / file::kMemory, resources.memory_mib * kMiB, kReadable);
@@ -64,7 +63,6 @@ void lay_out(const fs::path& directory, const BootFiles& boot, const Resources& 
 
 void lay_out(const fs::path& directory, const SnapshotFiles& snapshot, const Resources& /*resources*/) {
   const fs::path& from = snapshot.directory;
-  link_or_copy(from / stored::kTemplate, directory / file::kTemplateDisk);
   link_or_copy(from / stored::kState, directory / file::kState);
   link_or_copy(snapshot.flat_memory.value_or(from / stored::kMemory), directory / file::kMemory);
   link_or_copy(from / (snapshot.flat_memory ? stored::kBase : stored::kMemory), directory / stored::kBase);
@@ -74,10 +72,39 @@ void lay_out(const fs::path& directory, const SnapshotFiles& snapshot, const Res
   } else {
     create_sparse(directory / stored::kPages, 0, kReadable);
   }
-  copy_sparse(snapshot.disk.value_or(from / stored::kDisk), directory / file::kDisk, kWritable);
+  if (snapshot.write_disk) return snapshot.write_disk(directory / file::kDisk, kWritable);
+  copy_sparse(from / stored::kDisk, directory / file::kDisk, kWritable);
+}
+
+fs::path layer_name(size_t number) { return fs::path(file::layer(number)).filename(); }
+
+LayerFiles layers_of(const BootFiles& boot) { return boot.layers; }
+
+LayerFiles layers_of(const SnapshotFiles& snapshot) {
+  return snapshot.layers.empty() ? layers_in(snapshot.directory) : snapshot.layers;
 }
 
 }  // namespace
+
+bool is_layer_name(std::string_view name) { return name == stored::kTemplate || name.starts_with("layer-"); }
+
+LayerFiles layers_in(const fs::path& directory) {
+  LayerFiles layers = {directory / layer_name(0)};
+  while (fs::exists(directory / layer_name(layers.size())))
+    layers.push_back(directory / layer_name(layers.size()));
+  return layers;
+}
+
+void link_layers(const LayerFiles& layers, const fs::path& directory) {
+  for (size_t number = 0; number < layers.size(); ++number)
+    link_or_copy(layers[number], directory / layer_name(number));
+}
+
+LayerFiles fill_drives(LayerFiles layers, size_t drives) {
+  const fs::path top = layers.at(0);
+  layers.resize(std::max(layers.size(), drives), top);
+  return layers;
+}
 
 std::uint64_t allocated_bytes(const fs::path& file) {
   struct stat status{};
@@ -103,11 +130,14 @@ void make_vm_directory(const fs::path& directory) {
   }
 }
 
-void lay_out_vm(const fs::path& directory, const VmSourceFiles& origin, const Resources& resources) {
+size_t lay_out_vm(const fs::path& directory, const VmSourceFiles& origin, const Resources& resources) {
   make_vm_directory(directory);
+  const LayerFiles layers = std::visit([](const auto& files) { return layers_of(files); }, origin);
+  link_layers(layers, directory / "ro");
   std::visit([&](const auto& files) { lay_out(directory, files, resources); }, origin);
   create_sparse(directory / file::kSavedState, 0, kWritable);
   create_sparse(directory / file::kSavedMemory, resources.memory_mib * kMiB, kWritable);
+  return layers.size() - 1;
 }
 
 void collect_snapshot(const fs::path& vm_directory, const SnapshotFiles& snapshot, std::string_view names) {
@@ -118,7 +148,7 @@ void collect_snapshot(const fs::path& vm_directory, const SnapshotFiles& snapsho
   });
   fs::remove_all(staged);
   fs::create_directories(staged);
-  link_or_copy(vm_directory / file::kTemplateDisk, staged / stored::kTemplate);
+  link_layers(layers_in(vm_directory / "ro"), staged);
   copy_sparse(vm_directory / file::kSavedState, staged / stored::kState, kReadable);
   copy_sparse(vm_directory / file::kDisk, staged / stored::kDisk, kReadable);
   copy_sparse(vm_directory / file::kSavedMemory, staged / stored::kMemory, kReadable);

@@ -2,8 +2,10 @@
 // never change are hard-linked, so they are stored and cached once, and exist as long as anything needs them.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <variant>
+#include <vector>
 
 #include "base/fd.h"
 #include "base/resources.h"
@@ -29,10 +31,24 @@ inline constexpr const char* kManifest = "manifest.json";
 inline constexpr const char* kBooted = "booted";
 }  // namespace stored
 
+// The files of a template's disk (image/layer_map.h). The top layer is first, and each file gets a drive.
+using LayerFiles = std::vector<fs::path>;
+
+// In a snapshot, and in the `ro` directory of a VM, they are named `template`, `layer-1`, `layer-2` and so
+// on.
+bool is_layer_name(std::string_view name);
+LayerFiles layers_in(const fs::path& directory);
+void link_layers(const LayerFiles& layers, const fs::path& directory);
+// Repeats the top layer until there is a file for each of that many drives.
+LayerFiles fill_drives(LayerFiles layers, size_t drives);
+
+// Creates a disk's file with that mode.
+using DiskWriter = std::function<void(const fs::path&, mode_t)>;
+
 struct BootFiles {
   fs::path kernel;
   fs::path modules;
-  fs::path template_disk;
+  LayerFiles layers;
   // If set, the VM gets a copy of this disk in place of a blank one.
   std::optional<fs::path> disk;
   image::GuestRole role = image::GuestRole::sandbox;
@@ -44,9 +60,12 @@ struct SnapshotFiles {
   fs::path directory;
   // The unpacked memory, for a snapshot that stores its memory as a difference.
   std::optional<fs::path> flat_memory;
-  // If set, this is copied in place of the snapshot's disk. It must have the same size, and the guest must
-  // not have mounted the disk.
-  std::optional<fs::path> disk;
+  // If set, this replaces the snapshot's disk. It must have the same size, and the guest must not have
+  // mounted the disk.
+  DiskWriter write_disk;
+  // For the snapshot of a generic guest: the template that it is to mount, with a file for each of its
+  // drives.
+  LayerFiles layers;
 };
 
 using VmSourceFiles = std::variant<BootFiles, SnapshotFiles>;
@@ -57,8 +76,8 @@ void require_disk_space(const fs::path& directory, std::string_view for_what);
 
 // Also creates the two directories that a jail sees, both empty.
 void make_vm_directory(const fs::path& directory);
-// Creates `directory` if necessary, with the files that vmm/vmm.h names.
-void lay_out_vm(const fs::path& directory, const VmSourceFiles& origin, const Resources& resources);
+// Creates `directory` if necessary, with the files that vmm/vmm.h names. Returns the number of lower layers.
+size_t lay_out_vm(const fs::path& directory, const VmSourceFiles& origin, const Resources& resources);
 
 // After this call, everything that the guest syncs to its disk survives a power cut.
 void make_disk_durable(const fs::path& vm_directory);

@@ -42,9 +42,12 @@ Task<> upload_files(store::Database& source, node::Storage& storage, cluster::Ar
       co_await artifacts.store_snapshot(ask, tenant.id, id, "");
     }
   }
+  // A layer counts against the tenant that stores it first.
+  if (const Digest& base = storage.base_assets().base_disk.digest; disks.contains(base))
+    co_await artifacts.store_disk(ask, "", base);
   for (const auto& [disk, tenant] : disks) {
     fmt::print(stderr, "airlock: uploading the template disk {}\n", disk.str());
-    co_await artifacts.store_disk(ask, tenant, disk);
+    co_await artifacts.store_disk(ask, tenant, disk, co_await storage.lower_layers_of({disk}));
   }
 }
 

@@ -16,6 +16,7 @@ Task<> AsyncOperationRepository::put(AsyncOperation operation) {
             {"ended_at", operation.ended_at ? stored(*operation.ended_at) : nullptr},
             {"error_code", operation.error_code},
             {"error", operation.error},
+            {"pull", stored(operation.pull)},
             {"keeper", owner_}});
   });
 }
@@ -32,7 +33,8 @@ Task<std::optional<AsyncOperation>> AsyncOperationRepository::find(TenantId tena
                        time_in(row, "created_at"),
                        row.integer("ended_at") != 0 ? std::optional(time_in(row, "ended_at")) : std::nullopt,
                        row.text("error_code"),
-                       row.text("error")};
+                       row.text("error"),
+                       BuildId::parse(row.text("pull"))};
   };
   co_await connections_.run([&](SqlConnection& sql) {
     sql.query("SELECT * FROM errands WHERE tenant = ? AND id = ?", {tenant.str(), id.str()}, keep);

@@ -15,6 +15,7 @@ constexpr const char* kUnreferenced = R"(CASE kind
                             OR EXISTS (SELECT 1 FROM sandboxes WHERE snapshot = subject)
                             OR EXISTS (SELECT 1 FROM sandboxes WHERE fallback = subject))
   WHEN 'disk' THEN NOT (EXISTS (SELECT 1 FROM builds JOIN tags ON build = builds.id WHERE disk = subject)
+                        OR EXISTS (SELECT 1 FROM lower_layers WHERE layer = subject)
                         OR EXISTS (SELECT 1 FROM snapshots WHERE disk = subject)
                         OR EXISTS (SELECT 1 FROM sandboxes WHERE disk = subject AND state NOT IN ('deleted', 'failed')))
   WHEN 'base' THEN NOT EXISTS (SELECT 1 FROM objects AS other WHERE other.base = objects.id)
@@ -83,6 +84,32 @@ Task<std::optional<BlobRecord>> BlobRepository::find(ObjectId id) {
                                                   {id.str()}, object_from));
 }
 
+Task<> BlobRepository::add_lower_layers(BlobRecord disk, std::set<Digest> layers) {
+  if (layers.empty()) co_return;
+  co_await connections_.run([&](SqlConnection& sql) {
+    const auto add = [&] {
+      for (const Digest& layer : layers)
+        sql.execute(
+            "INSERT INTO lower_layers (tenant, object, layer) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+            {disk.tenant, disk.id.str(), layer.str()});
+    };
+    sql.transaction(add, kObjectsLock);
+  });
+}
+
+Task<std::vector<BlobRecord>> BlobRepository::lower_layers_of(ObjectId disk) {
+  return connections_.select(
+      R"(SELECT objects.* FROM lower_layers JOIN objects ON kind = 'disk' AND subject = layer
+                                WHERE object = ? AND stored = 1 ORDER BY layer)",
+      {disk.str()}, object_from);
+}
+
+Task<bool> BlobRepository::all_replicas_keep_layers() {
+  const auto older = co_await connections_.select("SELECT id FROM replicas WHERE format < 3", {},
+                                                  [](const Row& row) { return row.text("id"); });
+  co_return older.empty();
+}
+
 Task<std::set<SnapshotId>> BlobRepository::known(std::set<SnapshotId> snapshots) {
   co_return co_await connections_.run([&](SqlConnection& sql) {
     return ids_from<SnapshotId>(
@@ -146,11 +173,14 @@ Task<> BlobRepository::add_missing_keys(std::function<std::string(const ObjectId
 Task<std::uint64_t> BlobRepository::bytes_of(TenantId tenant, std::set<std::string> subjects) {
   co_return co_await connections_.run([&](SqlConnection& sql) {
     std::uint64_t total = 0;
-    sql.query(
-        "SELECT sum(bytes) AS total FROM objects WHERE tenant = ? AND kind IN ('snapshot', 'disk') AND " +
-            sql.among("subject"),
-        {tenant.str(), serialize(boost::json::value_from(subjects))},
-        [&](const Row& row) { total = static_cast<std::uint64_t>(row.integer("total")); });
+    const std::string list = serialize(boost::json::value_from(subjects));
+    sql.query(fmt::format(
+                  R"(SELECT sum(bytes) AS total FROM objects WHERE tenant = ? AND kind IN ('snapshot', 'disk')
+                       AND ({} OR subject IN (SELECT layer FROM lower_layers JOIN objects AS top ON top.id = object
+                                              WHERE top.kind = 'disk' AND {})))",
+                  sql.among("subject"), sql.among("top.subject")),
+              {tenant.str(), list, list},
+              [&](const Row& row) { total = static_cast<std::uint64_t>(row.integer("total")); });
     return total;
   });
 }

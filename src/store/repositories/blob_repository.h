@@ -50,6 +50,12 @@ class BlobRepository {
   // Finds only objects that have been written completely.
   Task<std::optional<BlobRecord>> find(BlobRecord::Kind kind, std::string subject);
   Task<std::optional<BlobRecord>> find(ObjectId id);
+  // Records that a disk's object needs those layers, which are disk objects too. They are kept as long as it
+  // is.
+  Task<> add_lower_layers(BlobRecord disk, std::set<Digest> layers);
+  Task<std::vector<BlobRecord>> lower_layers_of(ObjectId disk);
+  // False while the cluster has a replica of format 2, which would take a lower layer for an unused disk.
+  Task<bool> all_replicas_keep_layers();
   // Those of the snapshots that have an object.
   Task<std::set<SnapshotId>> known(std::set<SnapshotId> snapshots);
   // Makes the object due for a check now. An incomplete object gets a minute for its writer to stop.
@@ -65,6 +71,7 @@ class BlobRepository {
   // thread.
   Task<> add_missing_keys(std::function<std::string(const ObjectId&)> seal_key);
 
+  // Counts each lower layer of the disks once.
   Task<std::uint64_t> bytes_of(TenantId tenant, std::set<std::string> subjects);
   Task<std::vector<Total>> totals();
 

@@ -13,6 +13,11 @@ constexpr const char* kSelectBuilds = R"(
   SELECT builds.tenant, builds.id, template_id, tags, status, cpus, memory_mib, disk_mib, disk, profile, failure,
          failed_step, builds.created_at, name FROM templates JOIN builds ON template_id = templates.id WHERE )";
 
+// Written so that each alternative uses an index of its own. Otherwise a lookup reads all of the tenant's
+// templates.
+constexpr const char* kHasNameOrId =
+    "((templates.tenant = ?1 AND name = ?2) OR (templates.id = ?2 AND templates.tenant || '' = ?1))";
+
 Build build_from(const Row& row) {
   return {.tenant = TenantId::from(row.text("tenant")),
           .id = BuildId::from(row.text("id")),
@@ -50,11 +55,17 @@ Task<TemplateId> TemplateRepository::find_or_add(TenantId tenant, std::string na
 }
 
 Task<std::optional<Template>> TemplateRepository::find(TenantId tenant, std::string name_or_id) {
-  co_return first_of(co_await select("tenant = ?1 AND (name = ?2 OR id = ?2)", {tenant.str(), name_or_id}));
+  co_return first_of(co_await select(kHasNameOrId, {tenant.str(), name_or_id}));
 }
 
 Task<std::vector<Template>> TemplateRepository::list(TenantId tenant) {
-  co_return co_await select("tenant = ?", {tenant.str()});
+  co_return co_await select("tenant = ?1", {tenant.str()});
+}
+
+Task<std::vector<Template>> TemplateRepository::list_tagged(TenantId tenant, std::string after_name,
+                                                            std::int64_t limit) {
+  return select("tenant = ?1 AND name > ?2 AND EXISTS (SELECT 1 FROM tags WHERE template_id = templates.id)",
+                {tenant.str(), std::move(after_name)}, limit);
 }
 
 Task<std::optional<Template>> TemplateRepository::find_public(std::string team, std::string name_or_id) {
@@ -108,10 +119,19 @@ Task<std::optional<Build>> TemplateRepository::find_build(TenantId tenant, Build
                                    {tenant.str(), id.str()}, build_from));
 }
 
+Task<std::optional<BuildId>> TemplateRepository::find_latest_build(TenantId tenant,
+                                                                   std::string template_name) {
+  co_return first_of(co_await connections_.select(
+      kSelectBuilds +
+          std::string("templates.tenant = ? AND name = ? ORDER BY builds.created_at DESC LIMIT 1"),
+      {tenant.str(), std::move(template_name)},
+      [](const Row& row) { return BuildId::from(row.text("id")); }));
+}
+
 Task<std::optional<Build>> TemplateRepository::find_tagged_build(TenantId tenant, std::string name_or_id,
                                                                  std::string tag) {
   co_return first_of(co_await connections_.select(
-      kSelectBuilds + std::string(R"(templates.tenant = ?1 AND (name = ?2 OR templates.id = ?2)
+      kSelectBuilds + std::string(kHasNameOrId) + (R"(
           AND EXISTS (SELECT 1 FROM tags WHERE build = builds.id AND (tag = ?3 OR build = ?4)))"),
       {tenant.str(), std::move(name_or_id), tag, uuid_digits_of(tag)}, build_from));
 }
@@ -162,13 +182,15 @@ Task<std::set<Digest>> TemplateRepository::disks_in_use(DiskReferrers users) {
   });
 }
 
-Task<std::vector<Template>> TemplateRepository::select(std::string condition, std::vector<Value> values) {
+Task<std::vector<Template>> TemplateRepository::select(std::string condition, std::vector<Value> values,
+                                                       std::int64_t limit) {
+  values.emplace_back(limit);
   co_return co_await connections_.run([&](SqlConnection& sql) {
     std::vector<Template> found;
     sql.query(R"(SELECT *, (SELECT name FROM tenants WHERE id = tenant) AS team,
                        (SELECT count(*) FROM builds WHERE template_id = templates.id) AS builds
                      FROM templates WHERE )" +
-                  condition + " ORDER BY name",
+                  condition + " ORDER BY name LIMIT ?" + std::to_string(values.size()),
               values, [&](const Row& row) {
                 found.push_back({TenantId::from(row.text("tenant")), TemplateId::from(row.text("id")),
                                  row.text("name"), row.text("team"), time_in(row, "created_at"),

@@ -14,6 +14,8 @@ class TemplateRepository : public Repository {
 
   Task<TemplateId> find_or_add(TenantId tenant, std::string name);
   Task<std::optional<Template>> find(TenantId tenant, std::string name_or_id);
+  // Those that have a tag, in order of their names.
+  Task<std::vector<Template>> list_tagged(TenantId tenant, std::string after_name, std::int64_t limit);
   Task<std::vector<Template>> list(TenantId tenant);
   // Finds any tenant's public template, by its id or by its name and its tenant's name.
   Task<std::optional<Template>> find_public(std::string team, std::string name_or_id);
@@ -22,6 +24,7 @@ class TemplateRepository : public Repository {
   // A build that is ready gets its tags in the same transaction.
   Task<> save_build(Build build, std::string log_json = "[]");
   Task<std::optional<Build>> find_build(TenantId tenant, BuildId id);
+  Task<std::optional<BuildId>> find_latest_build(TenantId tenant, std::string template_name);
   // `tag` may also be the id of a build that has a tag.
   Task<std::optional<Build>> find_tagged_build(TenantId tenant, std::string name_or_id, std::string tag);
   Task<std::string> find_build_log(TenantId tenant, BuildId id);
@@ -33,7 +36,8 @@ class TemplateRepository : public Repository {
   Task<std::set<Digest>> disks_in_use(DiskReferrers users);
 
  private:
-  Task<std::vector<Template>> select(std::string condition, std::vector<Value> values);
+  Task<std::vector<Template>> select(std::string condition, std::vector<Value> values,
+                                     std::int64_t limit = INT64_MAX);
 };
 
 }  // namespace airlock::store

@@ -31,8 +31,8 @@ class Firecracker final : public Machine {
   explicit Firecracker(Fd control)
       : api_(std::make_unique<async::Descriptor>(std::move(control)), "localhost") {}
 
-  Task<> start(StartMode how, Resources resources) override {
-    return how == StartMode::boot ? boot(resources) : restore();
+  Task<> start(StartMode how, Hardware hardware) override {
+    return how == StartMode::boot ? boot(hardware) : restore();
   }
   Task<> limit_disk(DiskRate rate) override {
     const auto a_second = [](std::uint64_t size) {
@@ -54,7 +54,8 @@ class Firecracker final : public Machine {
   }
 
  private:
-  Task<> boot(Resources resources) {
+  Task<> boot(Hardware hardware) {
+    const Resources& resources = hardware.resources;
     co_await call("PUT", "/machine-config",
                   {{"vcpu_count", resources.cpus},
                    {"mem_size_mib", resources.memory_mib},
@@ -63,6 +64,8 @@ class Firecracker final : public Machine {
                   {{"kernel_image_path", file::kKernel},
                    {"initrd_path", file::kInitramfs},
                    {"boot_args", kernel_arguments()}});
+    for (size_t number = hardware.lower_layers; number > 0; --number)
+      co_await add_drive(fmt::format("layer{}", number), file::layer(number), true);
     co_await add_drive("template", file::kTemplateDisk, true);
     co_await add_drive("own", file::kDisk, false);
     co_await call(
@@ -75,7 +78,7 @@ class Firecracker final : public Machine {
   }
 
   // Without Writeback, Firecracker ignores the guest's flushes.
-  Task<> add_drive(const std::string& id, const char* path, bool read_only) {
+  Task<> add_drive(const std::string& id, const std::string& path, bool read_only) {
     return call("PUT", "/drives/" + id,
                 {{"drive_id", id},
                  {"path_on_host", path},
@@ -109,7 +112,7 @@ class FirecrackerDriver final : public Driver {
  public:
   using Driver::Driver;
 
-  [[nodiscard]] Arguments arguments(StartMode /*how*/, const Resources& /*resources*/) const override {
+  [[nodiscard]] Arguments arguments(StartMode /*how*/, const Hardware& /*hardware*/) const override {
     return {"--api-sock", jail::kControlSocket, "--level", "Warning"};
   }
 };

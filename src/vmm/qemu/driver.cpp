@@ -48,7 +48,7 @@ class Qemu final : public Machine {
  public:
   explicit Qemu(VmmProcess process) : process_(std::move(process)), monitor_(std::move(process_.control)) {}
 
-  Task<> start(StartMode how, Resources /*resources*/) override {
+  Task<> start(StartMode how, Hardware /*hardware*/) override {
     if (how == StartMode::restore) {
       co_await monitor_.pass_file("state", Fd::open(process_.directory / file::kState, O_RDONLY));
       co_await monitor_.execute("migrate-incoming", {{"uri", "fd:state"}});
@@ -93,7 +93,8 @@ class Qemu final : public Machine {
 // old set for users' existing snapshots.
 constexpr int kDevicesVersion = 1;
 
-Arguments options_for(const Resources& resources) {
+Arguments options_for(const Hardware& hardware) {
+  const Resources& resources = hardware.resources;
   // With the defaults, a full host disk would freeze the guest, and each restore would drop the template from
   // the host's page cache.
   const std::string disk =
@@ -122,6 +123,12 @@ Arguments options_for(const Resources& resources) {
       {"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"},
   };
   Arguments all = {"-S", "-nodefaults", "-no-user-config", "-no-reboot"};
+  for (size_t number = hardware.lower_layers; number > 0; --number) {
+    all.insert(all.end(),
+               {"-drive",
+                fmt::format("{},id=layer{},readonly=on,file.filename={}", disk, number, file::layer(number)),
+                "-device", fmt::format("virtio-blk-device,drive=layer{}", number)});
+  }
   for (const auto& [name, value] : options) all.insert(all.end(), {name, value});
   return all;
 }
@@ -131,8 +138,8 @@ class QemuDriver final : public Driver {
   QemuDriver(Traits traits, std::string kernel_arguments)
       : Driver(std::move(traits)), kernel_arguments_(std::move(kernel_arguments)) {}
 
-  [[nodiscard]] Arguments arguments(StartMode how, const Resources& resources) const override {
-    Arguments all = options_for(resources);
+  [[nodiscard]] Arguments arguments(StartMode how, const Hardware& hardware) const override {
+    Arguments all = options_for(hardware);
     // A kernel patches its own code as it boots. With a thread for each CPU, QEMU 7.2 can run a stale
     // translation of such a patch, and the guest panics.
     all.insert(all.end(), {"-accel", fmt::format("tcg,thread={},tb-size=128",

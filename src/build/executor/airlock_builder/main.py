@@ -16,10 +16,10 @@ import os
 
 from .accounts import add_user, make_workdir
 from .archives import apply_layer
+from .changes import list_changes, start_counting_writes
 from .commands import finish, match, run
 from .copying import copy, export
 from .downloads import download
-from .free_space import list_free
 from .mounts import save, stage, unstage
 from .system import MS_NOATIME, MS_RDONLY, MS_REMOUNT, in_child, mount, read
 
@@ -38,7 +38,6 @@ HANDLERS = {
     "user": add_user,
     "workdir": make_workdir,
     "finish": finish,
-    "free": list_free,
 }
 
 
@@ -46,6 +45,9 @@ def run_instruction(pid: int) -> None:
     for stream, mode in enumerate((os.O_RDONLY, os.O_WRONLY, os.O_WRONLY)):
         os.dup2(os.open(f"/proc/{pid}/fd/{3 + stream}", mode), stream)
     instruction = json.loads(read(f"/proc/{pid}/cmdline").split("\0")[-2])
+    # This one must not remount the disk, which would write to it again.
+    if instruction["do"] == "changes":
+        os._exit(in_child(list_changes))
     remount = MS_REMOUNT if os.path.ismount("/work") else 0
     mount("/dev/work", "/work", "ext4", MS_NOATIME | remount, "noinit_itable,discard")
     status = in_child(lambda: HANDLERS[instruction["do"]](instruction))
@@ -55,6 +57,7 @@ def run_instruction(pid: int) -> None:
 
 def main() -> None:
     os.umask(0o022)
+    start_counting_writes()
     for pipe in (STATUS_PIPE, REQUEST_PIPE):
         os.mkfifo(pipe)
     while True:

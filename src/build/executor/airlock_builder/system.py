@@ -63,11 +63,13 @@ def read(path: str) -> str:
 
 
 def write(path: str, text: str) -> None:
+    """Keeps the file's blocks, so that writing its old text back leaves the lower layers' data in use."""
     os.makedirs(os.path.dirname(path), exist_ok=True)
     if os.path.islink(path):
         os.unlink(path)
-    with open(path, "w", errors="surrogateescape") as file:
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "w", errors="surrogateescape") as file:
         file.write(text)
+        file.truncate()
 
 
 def append(path: str, line: str) -> None:

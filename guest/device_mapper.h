@@ -1,0 +1,37 @@
+// Calls to the kernel's device mapper.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+
+namespace airlock::guest {
+
+inline constexpr std::uint64_t kSectorBytes = 512;
+
+// One line of a device's table. It starts where the previous line ends.
+struct MapperTarget {
+  std::uint64_t sectors;
+  std::string type;
+  std::string arguments;
+};
+
+enum class DeviceAccess : bool { read_write, read_only };
+
+// Call this early, before the guest's own programs could remove the device node.
+void open_device_mapper();
+
+// Returns the new device's node.
+fs::path map_device(std::string_view name, const std::vector<MapperTarget>& table,
+                    DeviceAccess access = DeviceAccess::read_write);
+// MAJOR:MINOR, by which a table names a device.
+std::string device_number_of(const fs::path& node);
+
+// Waits until the device's event counter differs from `seen`, and returns the counter.
+std::uint32_t wait_for_device_event(std::string_view name, std::uint32_t seen);
+bool send_target_message(std::string_view name, const std::string& message);
+
+}  // namespace airlock::guest
