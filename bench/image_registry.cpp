@@ -14,7 +14,7 @@ ImageRegistry::ImageRegistry(fs::path scratch, const Origin& origin)
   const Object tls = {{"certificate", origin.certificate.string()}, {"key", origin.key.string()}};
   const Object settings = {
       {"version", "0.1"},
-      {"log", Object{{"level", "error"}, {"accesslog", Object{{"disabled", true}}}}},
+      {"log", Object{{"level", "fatal"}, {"accesslog", Object{{"disabled", true}}}}},
       {"storage", Object{{"filesystem", Object{{"rootdirectory", (scratch_ / "registry").string()}}}}},
       {"http", Object{{"addr", fmt::format("{}:443", Origin::kAddress)}, {"tls", tls}}}};
   replace_file(scratch_ / "registry.yml", serialize(settings));

@@ -1,9 +1,13 @@
 #include "guest/boot.h"
 
+#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+// After sys/mount.h, which defines some of the same names.
+#include <linux/fs.h>
 
 #include <vector>
 
@@ -23,6 +27,9 @@ namespace airlock::guest {
 namespace {
 
 constexpr unsigned long kNoSuidNoDev = MS_NOSUID | MS_NODEV;
+
+// The guest's root hides this mount.
+Fd writable_root;
 
 void mount_at(const fs::path& target, const std::string& source, const char* type, unsigned long flags = 0,
               const char* options = nullptr) {
@@ -63,15 +70,15 @@ void mount_outside_overlay(const std::string& path) {
     mount_at("/merged" + path, "/own/plain" + path, nullptr, MS_BIND);
 }
 
-void mount_writable_disk(const fs::path& drive) {
-  open_device_mapper();
-  const fs::path own = queue_failed_writes(drive);
+// A builder's writable disk is the template that it builds.
+void mount_writable_disk() {
   if (fs::exists("/builder")) {
-    fs::create_symlink(own, "/dev/work");
+    fs::create_symlink(fs::read_symlink(kWritableDisk), "/dev/work");
     mount_at("/own", "tmpfs", "tmpfs");
   } else {
-    mount_at("/own", own, "ext4", MS_NOATIME, "noinit_itable");
+    mount_at("/own", fs::read_symlink(kWritableDisk), "ext4", MS_NOATIME, "noinit_itable");
   }
+  writable_root = Fd::open("/own", O_RDONLY | O_DIRECTORY);
   fs::create_directories("/own/upper");
   fs::create_directories("/own/work");
 }
@@ -146,7 +153,8 @@ Drives start_system() {
   mount_kernel_filesystems();
   load_boot_modules();
   Drives drives = find_drives();
-  mount_writable_disk(drives.writable);
+  open_device_mapper();
+  queue_failed_writes(drives.writable);
   set_up_devices(initramfs_module_tree());
   raise_limits();
   slow_down_timers();
@@ -161,6 +169,7 @@ Drives start_system() {
 void enter_template(const Drives& drives, const MountRoot& map) {
   const Fd modules = clone_mount(initramfs_module_tree());
   const Fd agent = clone_mount("/init");
+  mount_writable_disk();
   enter_root(stack_layers(drives, map));
   mount_run();
   mount_modules(modules);
@@ -172,5 +181,7 @@ void enter_template(const Drives& drives, const MountRoot& map) {
   enable_on_demand_modules();
   start_exec_hook();
 }
+
+void freeze_writable_disk() { check(::ioctl(writable_root.get(), FIFREEZE, 0), "freeze the writable disk"); }
 
 }  // namespace airlock::guest

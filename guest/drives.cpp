@@ -18,7 +18,7 @@ Drives find_drives() {
 }
 
 fs::path stack_layers(const Drives& drives, const MountRoot& map) {
-  if (map.layers_size() <= 1) return drives.layers.at(0);
+  if (map.layers_size() == 1 && map.layers(0) == 0) return drives.layers.at(0);
   std::vector<std::string> numbers;
   numbers.reserve(drives.layers.size());
   for (const fs::path& node : drives.layers) numbers.push_back(device_number_of(node));

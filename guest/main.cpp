@@ -61,6 +61,7 @@ void dispatch(const std::shared_ptr<Call>& call, ProcessTable& processes) {
     case Request::kWatch: return watch_directory(*call, caller(), request.watch());
     case Request::kDial: return dial(call, request.dial());
     case Request::kMeasure: return report_usage(*call);
+    case Request::kFreezeDisk: freeze_writable_disk(); return call->send_done();
     case Request::kMountRoot: throw Error(ErrorCode::conflict, "the root is already mounted");
     case Request::CALL_NOT_SET: break;
   }

@@ -27,7 +27,7 @@ std::string disk_number;
 
 }  // namespace
 
-fs::path queue_failed_writes(const fs::path& disk) {
+void queue_failed_writes(const fs::path& disk) {
   std::uint64_t bytes = 0;
   check(::ioctl(Fd::open(disk, O_RDONLY).get(), BLKGETSIZE64, &bytes), "measure the disk");
   const std::uint64_t sectors = bytes / kSectorBytes;
@@ -36,11 +36,10 @@ fs::path queue_failed_writes(const fs::path& disk) {
       kWriteQueue, {{sectors, "multipath",
                      "3 queue_if_no_path queue_mode bio 0 1 1 round-robin 0 1 1 " + disk_number + " 1"}});
   // With zero delay, this target just sends reads to one device and writes to another.
-  fs::path node = map_device("airlock-disk",
-                             {{sectors, "delay", disk_number + " 0 0 " + device_number_of(writes) + " 0 0"}});
+  const fs::path node = map_device(
+      "airlock-disk", {{sectors, "delay", disk_number + " 0 0 " + device_number_of(writes) + " 0 0"}});
   keep_retrying_writes();
   fs::create_symlink(node, kWritableDisk);
-  return node;
 }
 
 void keep_retrying_writes() { std::thread(retry_writes).detach(); }

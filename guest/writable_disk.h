@@ -10,11 +10,10 @@
 
 namespace airlock::guest {
 
-// A link to the device that queue_failed_writes() returns.
+// A link to the device that queue_failed_writes() makes, which is mounted in place of `disk`.
 inline constexpr const char* kWritableDisk = "/dev/mapper/airlock-disk";
 
-// Returns the device to mount in place of `disk`.
-fs::path queue_failed_writes(const fs::path& disk);
+void queue_failed_writes(const fs::path& disk);
 
 // Starts the thread that retries those writes. A child of fork() needs its own.
 void keep_retrying_writes();

@@ -57,7 +57,8 @@ class FileOpener {
 
   // The file must have been added.
   const std::vector<Digest>& lower_layers_of(const std::string& path) {
-    if (!lower_layers_.contains(path)) lower_layers_[path] = image::lower_layers_of(by_path_.at(path)->fd);
+    if (!lower_layers_.contains(path))
+      lower_layers_.emplace(path, image::lower_layers_of(by_path_.at(path)->fd));
     return lower_layers_.at(path);
   }
 
@@ -90,7 +91,12 @@ PinnedStore pin_files(const fs::path& store, const store::StoredArtifacts& artif
     const std::string top = "images/" + disk.str();
     require_file(top);
     if (!pinned.files.contains(top)) continue;
-    for (const Digest& layer : opener.lower_layers_of(top)) require_file("images/" + layer.str());
+    try {
+      for (const Digest& layer : opener.lower_layers_of(top)) require_file("images/" + layer.str());
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::conflict) throw;
+      pinned.missing.push_back("the lower layers of " + top);
+    }
   }
   for (const SnapshotId& snapshot : artifacts.snapshots) {
     const std::string directory = "snapshots/" + snapshot.str();

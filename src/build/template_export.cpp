@@ -26,7 +26,13 @@ Fd open_as_whole_disk(const node::Storage& storage, const Digest& disk) {
   Fd file = Fd::open(storage.image(disk), O_RDONLY);
   if (!image::read_layer_map(file)) return file;
   const TemporaryFile whole(storage);
-  LayeredDisk(storage.image(disk)).flatten(whole.path(), 0444);
+  const LayeredDisk layered(storage.image(disk));
+  const std::uint64_t needed = length(layered.data()) + node::DiskReserve::kLowWaterMark;
+  if (fs::space(storage.temp_dir()).available < needed)
+    throw Error(
+        ErrorCode::no_space,
+        fmt::format("the host's disk is full: this export needs {} MiB while it runs", needed / kMiB));
+  layered.flatten(whole.path(), 0444);
   return Fd::open(whole.path(), O_RDONLY);
 }
 

@@ -23,8 +23,8 @@
 #include "control/operations/metrics_collector.h"
 #include "control/operations/secret_operations.h"
 #include "control/operations/tenant_operations.h"
-#include "control/sandbox/create_planner.h"
 #include "control/sandbox/monitor.h"
+#include "control/sandbox/on_demand_templates.h"
 #include "control/sandbox/sandboxes.h"
 
 namespace airlock::control {
@@ -81,7 +81,7 @@ struct ControlPlane {
   Builds builds;
   SandboxRegistry registry{services, snapshots};
   SandboxFactory factory{services, registry, templates, snapshots};
-  CreatePlanner planner{templates, builds, factory};
+  OnDemandTemplates on_demand{templates, builds, factory};
   Sandboxes sandboxes{services, registry, snapshots};
   SandboxEgress egress{services, registry};
   SandboxMonitor monitor{services, registry};

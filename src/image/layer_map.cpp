@@ -12,10 +12,13 @@ namespace json = boost::json;
 
 constexpr std::int64_t kMapVersion = 1;
 
-std::string_view name_of(LayerOrigin origin) { return origin == LayerOrigin::step ? "step" : "image"; }
+constexpr std::array<std::string_view, 3> kOriginNames = {"public_image", "private_image", "step"};
+
+std::string_view name_of(LayerOrigin origin) { return kOriginNames.at(static_cast<size_t>(origin)); }
 
 LayerOrigin origin_in(const json::value& object) {
-  return object.at("origin").as_string() == "step" ? LayerOrigin::step : LayerOrigin::image;
+  const std::string_view name = object.at("origin").as_string();
+  return static_cast<LayerOrigin>(std::ranges::find(kOriginNames, name) - kOriginNames.begin());
 }
 
 using NumberPairs = std::vector<std::pair<std::uint64_t, std::uint64_t>>;

@@ -96,14 +96,11 @@ Task<> LocalNode::keep_warm(VmConfig vm_config) {
 }
 
 Task<> LocalNode::prepare(VmConfig vm_config, Output output) {
-  if (tried_configs_.contains(vm_config) || co_await cache_.find(vm_config)) co_return;
+  if (co_await cache_.has_prepared_disk(vm_config) || co_await cache_.find(vm_config)) co_return;
   const auto reservation =
       co_await memory_budget_.reserve(vm_config.resources.memory_mib, MemoryBudget::Wait::unlimited);
-  if (needs_warm_snapshot(vm_config) || co_await try_cold_start(vm_config)) {
-    co_await cache_.get(vm_config, std::move(output));
-  } else {
-    tried_configs_.insert(std::move(vm_config));
-  }
+  if (!needs_warm_snapshot(vm_config) && co_await prepare_disk(vm_config)) co_return;
+  co_await cache_.get(vm_config, std::move(output));
 }
 
 // A start command runs once, for all sandboxes. `base` is always in repeated use.
@@ -112,19 +109,20 @@ bool LocalNode::needs_warm_snapshot(const VmConfig& vm_config) const {
          vm_config.disk == storage_.base_assets().base_disk.digest;
 }
 
-// Throws unless a guest can run the template. Returns whether it has services, which are slow to start.
-Task<bool> LocalNode::try_cold_start(VmConfig vm_config) {
+// Returns false if the template turns out to have services, which are too slow to start at each create.
+Task<bool> LocalNode::prepare_disk(VmConfig vm_config) {
   const auto snapshot = co_await cache_.get_generic(vm_config);
-  std::optional<bool> is_slow;
-  co_await with_temporary_vm(
-      snapshot->files, vm_config.resources,
-      [&](Vm& vm) { return guest_setup_.apply(vm, vm_config.profile.env); },
-      [&](Vm& vm) { return async::store_result(has_services(vm, vm_config.profile), is_slow); });
-  co_return async::take_result(is_slow);
+  bool is_prepared = snapshot->is_set_up;
+  const auto set_up = [&](Vm& vm) { return guest_setup_.apply(vm, vm_config.profile.env); };
+  const auto save = [&](Vm& vm) -> Task<> {
+    is_prepared = !co_await has_services(vm, vm_config.profile);
+    if (is_prepared) co_await cache_.save_prepared_disk(vm_config, vm);
+  };
+  if (!is_prepared) co_await with_temporary_vm(snapshot->files, vm_config.resources, set_up, save);
+  co_return is_prepared;
 }
 
 Task<> LocalNode::close_pools_except(std::set<Digest> disks) {
-  std::erase_if(tried_configs_, [&](const VmConfig& vm_config) { return !disks.contains(vm_config.disk); });
   co_await pools_.close_where([&](const VmConfig& vm_config) { return !disks.contains(vm_config.disk); });
 }
 

@@ -92,8 +92,9 @@ class LocalNode final : public InProcessNode {
     std::string names;
     // Keeps the snapshot's files in place until the VM has linked to them.
     std::shared_ptr<const void> snapshot;
-    // The guest is a generic one, which has not been set up for its template.
+    // The template has no warm snapshot.
     bool is_cold = false;
+    bool is_set_up = true;
   };
 
   // In local_node_create.cpp.
@@ -102,14 +103,14 @@ class LocalNode final : public InProcessNode {
   Task<StartPlan> plan_from_snapshot(SandboxSpec& spec, SnapshotOrigin origin);
   Task<SandboxVm> start_vm(StartPlan& plan, const SandboxSpec& spec);
   Task<> assign_to_sandbox(SandboxVm& sandbox_vm, const SandboxSpec& spec, std::string names,
-                           bool is_cold = false);
+                           bool is_set_up = true);
 
   // In local_node_capture.cpp.
   Task<std::unique_ptr<DiskReserve::Loan>> reserve_disk_space(const Vm& vm, const CaptureSpec& spec);
   Task<> quiesce(Vm& vm, const CaptureSpec& spec);
 
   [[nodiscard]] bool needs_warm_snapshot(const VmConfig& vm_config) const;
-  Task<bool> try_cold_start(VmConfig vm_config);
+  Task<bool> prepare_disk(VmConfig vm_config);
   Task<> with_temporary_vm(SnapshotFiles files, Resources size, std::function<Task<>(Vm&)> set_up,
                            std::function<Task<>(Vm&)> work);
   Task<bool> adopt_one(const AdoptionRequest& request);
@@ -133,8 +134,6 @@ class LocalNode final : public InProcessNode {
   StartQueue starts_;
   WriteLimiter limiter_{environment_, storage_.reserve()};
   std::set<std::shared_ptr<Vm>> temporary_vms_;
-  // A guest has run from these, so a rebuild that changes nothing starts none.
-  std::set<VmConfig> tried_configs_;
   std::map<SandboxId, SandboxVms> sandboxes_;
 };
 

@@ -63,7 +63,8 @@ Task<LocalNode::StartPlan> LocalNode::plan_from_template(const SandboxSpec& spec
       .sandbox = {.vm_config = spec.vm_config},
       .names = snapshot->names,
       .snapshot = snapshot,
-      .is_cold = is_cold};
+      .is_cold = is_cold,
+      .is_set_up = snapshot->is_set_up};
 }
 
 Task<LocalNode::StartPlan> LocalNode::plan_from_snapshot(SandboxSpec& spec, SnapshotOrigin origin) {
@@ -101,7 +102,7 @@ Task<LocalNode::SandboxVm> LocalNode::start_vm(StartPlan& plan, const SandboxSpe
   const auto spare = is_earlier_format ? nullptr : spare_jails_.take();
   try {
     sandbox_vm.vm = co_await Vm::start(environment_, std::move(plan.vm), spare);
-    co_await assign_to_sandbox(sandbox_vm, spec, plan.names, plan.is_cold);
+    co_await assign_to_sandbox(sandbox_vm, spec, plan.names, plan.is_set_up);
     co_return sandbox_vm;
   } catch (const Error& error) {
     const bool may_retry =
@@ -116,17 +117,17 @@ Task<LocalNode::SandboxVm> LocalNode::start_vm(StartPlan& plan, const SandboxSpe
                                         .resources = retry.resources,
                                         .reservation = memory_budget_.overdraw(retry.resources.memory_mib),
                                         .platform = retry.platform});
-  co_await assign_to_sandbox(sandbox_vm, spec, plan.names, plan.is_cold);
+  co_await assign_to_sandbox(sandbox_vm, spec, plan.names, plan.is_set_up);
   co_return sandbox_vm;
 }
 
 // The last step of every create. It destroys the VM if it fails.
 Task<> LocalNode::assign_to_sandbox(SandboxVm& sandbox_vm, const SandboxSpec& spec, std::string names,
-                                    bool is_cold) {
+                                    bool is_set_up) {
   sandbox_vm.vm->owner = {spec.vm_config.tenant, spec.id};
   limiter_.note_start(spec.vm_config.tenant);
   co_await sandbox_vm.vm->or_destroy([&]() -> Task<> {
-    if (is_cold) {
+    if (!is_set_up) {
       co_await guest_setup_.apply(*sandbox_vm.vm, spec.vm_config.profile.env);
       // A later boot from this disk needs those settings.
       co_await sandbox_vm.vm->sync();
@@ -138,7 +139,7 @@ Task<> LocalNode::assign_to_sandbox(SandboxVm& sandbox_vm, const SandboxSpec& sp
     failpoint("network opened");
     co_await sandbox_vm.vm->initialize(
         identity_of(spec.vm_config.profile, spec.env, guest_setup_.environment()));
-    if (is_cold || (spec.origin && spec.origin->contents == SnapshotContents::disk))
+    if (!is_set_up || (spec.origin && spec.origin->contents == SnapshotContents::disk))
       sandbox_vm.warning = co_await restart_services(*sandbox_vm.vm, spec);
   }());
 }

@@ -89,6 +89,13 @@ def test_the_templates_benchmark_checks_rebuilds_and_space_and_lists_what_it_ski
     assert "NOT MEASURED ON THE CODE INTERPRETER" in report
 
 
+@pytest.mark.heavy
+def test_the_layers_benchmark_checks_each_target():
+    sizes = "--rounds", "1", "--images", "1", "--image-mib", "1", "--templates", "11"
+    report = bench("--only", "layers", *sizes)
+    assert re.findall(r"target (\S+) or less", report) == ["3", "3", "40", "1.2", "1", *["1.2"] * 4], report
+
+
 def test_a_filesystem_that_cannot_be_made_is_named_with_the_reason(tmp_path):
     for name in ("mkfs.xfs", "mkfs.ext4"):
         (tmp_path / name).write_text("#!/bin/sh\necho out of order; exit 1\n")

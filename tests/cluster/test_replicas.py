@@ -146,6 +146,41 @@ def test_a_template_that_is_built_through_one_replica_runs_on_each_node_and_is_e
     )
 
 
+@pytest.mark.heavy
+def test_a_node_fetches_only_the_layers_that_it_lacks_and_wakes_a_sandbox_on_them(cluster, apis):
+    def build(name, origin):
+        steps = [{"run": f"head -c 4M /dev/urandom > ~/{name}"}]
+        build = apis[0].post(f"/v1/templates/{name}/builds", {"template": origin, "steps": steps}).json
+        wait_until(
+            lambda: apis[0].get("/v1/builds/" + build["id"]).json["state"] == "ready",
+            "it is built",
+            timeout_factor=3,
+        )
+
+    def layers_after_use(node, name):
+        sandbox = cluster.replicas[0].create(templateID=name, metadata={"airlock.region": node.name})
+        assert sandbox.run("stat -c %s ~/lower") == f"{4 << 20}\n"
+        cluster.replicas[0].kill(sandbox.id)
+        return {path: path.stat() for path in node.data.glob("store/images/*")}
+
+    build("lower", "base")
+    before = [layers_after_use(node, "lower") for node in cluster.nodes]
+    build("upper", "lower")
+    for node, old in zip(cluster.nodes, before, strict=True):
+        new = layers_after_use(node, "upper")
+        assert all(new[path].st_ino == old[path].st_ino for path in old)
+        assert 4 << 20 < sum(new[path].st_blocks * 512 for path in new.keys() - old.keys()) < 5 << 20
+
+    sandbox = cluster.replicas[0].create(templateID="upper")
+    digests = sandbox.run("md5sum ~/lower ~/upper")
+    cluster.replicas[0].api("POST", f"/sandboxes/{sandbox.id}/pause").expect(204)
+    apis[0].delete("/v1/templates/lower").expect(200)
+    cluster.replicas[0].cli("prune")
+    assert not any(node.cached_snapshots() for node in cluster.nodes)
+    cluster.replicas[0].api("POST", f"/sandboxes/{sandbox.id}/connect", {"timeout": 300}).expect(201)
+    assert sandbox.run("sudo sysctl -q vm.drop_caches=3; md5sum ~/lower ~/upper") == digests
+
+
 def test_a_replica_that_is_stopped_hands_its_sandboxes_over(cluster):
     one, two = cluster.replicas
     sandbox = one.create().write_marker("kept")

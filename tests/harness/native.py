@@ -110,6 +110,10 @@ class Native:
         assert result["exit_code"] == 0, result
         return result["stdout"]
 
+    def posix_shell(self, sandbox, script):
+        """For an image without bash."""
+        return self.shell(sandbox, script, command=["/bin/sh", "-c", script])
+
     def command(self, sandbox, script, **fields):
         body = {"command": ["bash", "-c", script], **fields}
         return self.post(sandbox + "/commands", body).expect(201).json

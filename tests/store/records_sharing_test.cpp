@@ -113,6 +113,30 @@ TEST_F(Records, AnObjectIsRemovedOnlyOnceNothingRefersToIt) {
   EXPECT_EQ(condemned(), std::vector{base.id});
 }
 
+TEST_F(Records, ALowerLayerIsCountedOnceAndKeptAsLongAsADiskThatNeedsIt) {
+  store::BlobRepository objects(database.connections());
+  const auto add = [&](const char* subject, std::int64_t bytes) {
+    BlobRecord object = await(objects.reserve({BlobRecord::Kind::disk, subject, tenant.str()}, 1h));
+    await(objects.mark_stored(object.id, bytes));
+    return object;
+  };
+  const BlobRecord shared = add("shared", 100);
+  const std::array disks = {add("first", 1), add("second", 10)};
+  for (const BlobRecord& disk : disks) await(objects.add_lower_layers(disk, {Digest::from("shared")}));
+  EXPECT_EQ(await(objects.lower_layers_of(disks[1].id)).at(0).id, shared.id);
+  EXPECT_EQ(await(objects.bytes_of(tenant, {"first", "second"})), 111);
+  for (const BlobRecord& disk : disks) {
+    for (const std::string& subject : {shared.subject, disk.subject})
+      await(objects.release(BlobRecord::Kind::disk, subject));
+    const std::vector<BlobRecord> condemned = await(objects.mark_for_removal(1h));
+    ASSERT_EQ(condemned.size(), 1);
+    EXPECT_EQ(condemned[0].id, disk.id);
+    await(objects.erase(condemned[0]));
+  }
+  await(objects.release(BlobRecord::Kind::disk, shared.subject));
+  EXPECT_EQ(await(objects.mark_for_removal(1h)).at(0).id, shared.id);
+}
+
 TEST_F(Records, AStartCountsAgainstItsTenantFromWhenItIsNoted) {
   Sandbox sandbox = running_sandbox();
   sandbox.state = State::creating;

@@ -102,7 +102,7 @@ Task<> get_build_status(Call& call) { co_await reply_with_status(call, build_in_
 Task<> get_pull_status(Call& call) {
   const auto image = call.target.parameter("image");
   if (!image) throw Error(ErrorCode::invalid_argument, "the parameter 'image' is required");
-  co_await reply_with_status(call, co_await call.control.planner.find_pull(call.tenant(), *image));
+  co_await reply_with_status(call, co_await call.control.on_demand.find_pull(call.tenant(), *image));
 }
 
 Task<> export_template(Call& call) { return download_template(call); }

@@ -113,6 +113,7 @@ FieldsByRoute query_parameters() {
           {"GET /sandboxes/{id}/egress", fields("after")},
           {"GET /snapshots", fields("sandboxID name limit nextToken")},
           {"GET /templates/{id}/builds/{build}/status", fields("logsOffset limit level")},
+          {"GET /pulls", fields("image logsOffset")},
           {"GET /templates", templates},
           {"GET /v2/templates", templates},
           {"POST /templates/import", fields("name")},

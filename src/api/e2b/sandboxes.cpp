@@ -53,11 +53,11 @@ void refuse_unsupported(const JsonFields& body) {
 
 Task<control::CreatePlan> plan_create(Call& call, control::CreateRequest request) {
   co_await call.while_client_waits(
-      call.control.planner.ensure_built_in(call.tenant(), request.from_template));
-  const control::PreparedCreate prepared =
-      co_await call.control.planner.prepare(call.key(), std::move(request));
-  if (prepared.pull) co_await call.while_client_waits(prepared.wait_for_pull());
-  co_return co_await prepared.plan();
+      call.control.on_demand.ensure_built_in(call.tenant(), request.from_template));
+  const control::PendingCreate pending =
+      co_await call.control.on_demand.prepare(call.key(), std::move(request));
+  if (pending.pull) co_await call.while_client_waits(pending.wait_for_pull());
+  co_return co_await pending.plan();
 }
 
 Task<> create(Call& call, seconds default_lifetime) {

@@ -87,7 +87,7 @@ Task<std::string> tag_with_digest(Call& call, std::string name, std::string dige
               fmt::format("template {} has no version {}", in_quotes(name), in_quotes(digest)));
 }
 
-Task<control::PreparedCreate> prepare_create(Call& call) {
+Task<control::PendingCreate> prepare_create(Call& call) {
   const JsonFields& body = call.body;
   choice_in(body, "runtime", {"firecracker", "fc"});
   const JsonFields size = body.object("resources");
@@ -110,8 +110,8 @@ Task<control::PreparedCreate> prepare_create(Call& call) {
   try {
     request.from_template = co_await resolve_template_reference(call, origin);
     co_await call.while_client_waits(
-        call.control.planner.ensure_built_in(call.tenant(), request.from_template));
-    co_return co_await call.control.planner.prepare(call.key(), std::move(request), login);
+        call.control.on_demand.ensure_built_in(call.tenant(), request.from_template));
+    co_return co_await call.control.on_demand.prepare(call.key(), std::move(request), login);
   } catch (const Error& error) {
     // The missing thing is named in the body, not in the path, so this is not a 404.
     throw Error(error.code() == ErrorCode::not_found ? ErrorCode::invalid_argument : error.code(),
@@ -145,13 +145,13 @@ Task<std::string> resolve_template_reference(Call& call, std::string text) {
 }
 
 Task<json::value> create_sandbox(Call& call) {
-  const control::PreparedCreate prepared = co_await prepare_create(call);
-  call.set_subject(prepared.id);
-  const auto create = [&factory = call.control.factory, prepared]() -> Task<> {
-    co_await prepared.wait_for_pull();
-    co_await factory.create(co_await prepared.plan());
+  const control::PendingCreate pending = co_await prepare_create(call);
+  call.set_subject(pending.id);
+  const auto create = [&factory = call.control.factory, pending]() -> Task<> {
+    co_await pending.wait_for_pull();
+    co_await factory.create(co_await pending.plan());
   };
-  co_return co_await run_operation(call, prepared.id, control::kCreate, create, prepared.pull);
+  co_return co_await run_operation(call, pending.id, control::kCreate, create, pending.pull);
 }
 
 }  // namespace airlock::api::v1

@@ -39,7 +39,8 @@ const char* terminal_error_code_of(ErrorCode code) {
 // `change` is called with control::Sandboxes, the tenant and the sandbox's id.
 template <class Change>
 Task<json::value> change_sandbox(Call& call, const control::Transition& transition, Change change) {
-  const SandboxId id = (co_await call.control.registry.inspect(call.tenant(), call.sandbox_in_path())).id;
+  const SandboxId id = call.sandbox_in_path();
+  co_await call.control.operations.require_sandbox(call.tenant(), id);
   co_return co_await run_operation(call, id, transition,
                                    [&sandboxes = call.control.sandboxes, tenant = call.tenant(), id, change] {
                                      return std::invoke(change, sandboxes, tenant, id);

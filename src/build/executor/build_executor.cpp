@@ -92,7 +92,7 @@ class BuildExecutor::Job {
   static bool is_base_or_e2b(const GuestProfile& profile) { return profile.user == "user"; }
 
   static Start start_from_image(const json::value& config, const std::vector<std::string>& layers,
-                                std::string Instruction::* source) {
+                                std::string Instruction::* source, LayerOrigin origin) {
     require_runnable(config);
     Start start{.profile = profile_of_image(config)};
     for (const std::string& layer : layers) {
@@ -101,6 +101,7 @@ class BuildExecutor::Job {
                       .step = "base",
                       .label = fmt::format("layer {} of {}", start.instructions.size() + 1, layers.size())});
       instruction.*source = layer;
+      instruction.origin = origin;
     }
     return start;
   }
@@ -171,10 +172,13 @@ class BuildExecutor::Job {
       image_ =
           std::make_unique<RegistryImage>(executor_.open_image(tenant_, from->reference, plan_.logins, log_));
       const ImageDescription image = co_await image_->describe();
-      co_return start_from_image(image.config, image.layers, &Instruction::layer);
+      const bool has_login = plan_.logins.contains(oci::Reference::parse(from->reference).registry);
+      co_return start_from_image(image.config, image.layers, &Instruction::layer,
+                                 has_login ? LayerOrigin::private_image : LayerOrigin::public_image);
     }
     if (const auto* from = std::get_if<FromUploads>(&stage.from))
-      co_return start_from_image(from->config, from->layers, &Instruction::upload);
+      co_return start_from_image(from->config, from->layers, &Instruction::upload,
+                                 LayerOrigin::private_image);
     if (const auto* from = std::get_if<FromDisk>(&stage.from))
       co_return Start{executor_.steps_.hold(from->disk), from->profile};
     if (const auto* from = std::get_if<FromStage>(&stage.from)) {
@@ -220,7 +224,7 @@ class BuildExecutor::Job {
     std::optional<PinnedDisk> result;
     co_await in_builder(parent, egress(), [&](BuilderVm& builder, const fs::path& disk) -> Task<> {
       std::string key = StepCache::key(tenant_, parent, instructions[0]);
-      std::optional<StoredDisk> below = parent ? std::optional(stored_disk(*parent)) : std::nullopt;
+      std::optional<ParentDisk> below = parent ? std::optional(parent_disk(*parent)) : std::nullopt;
       for (size_t i = 0; i < instructions.size(); ++i) {
         if (instructions[i].only_if.empty() || co_await builder.has_match(instructions[i].only_if))
           co_await run_instruction(builder, instructions[i], inputs[i]);
@@ -232,10 +236,9 @@ class BuildExecutor::Job {
         const std::string next = last ? "" : StepCache::key(tenant_, id, instructions[i + 1]);
         if (!last) locks.push_back(co_await cache.claim(next));
         if (keep) {
-          const auto origin =
-              instructions[i].text.at("do") == "layer" ? LayerOrigin::image : LayerOrigin::step;
-          co_await executor_.layers_.add(id, origin, disk, co_await builder.take_changes(), below);
-          below = stored_disk(id);
+          co_await executor_.layers_.add(id, instructions[i].origin, disk, co_await builder.take_changes(),
+                                         below);
+          below = parent_disk(id);
           pins_.push_back(cache.hold(id).pin);
         }
         co_await cache.record(std::exchange(key, next), id);
@@ -246,9 +249,9 @@ class BuildExecutor::Job {
     co_return async::take_result(result);
   }
 
-  // `base` is public, like an image. Any other whole disk may hold a tenant's own data.
-  [[nodiscard]] StoredDisk stored_disk(const Digest& id) const {
-    return {id, id == base_ ? LayerOrigin::image : LayerOrigin::step};
+  // `base` is public. Any other whole disk may hold a tenant's own data.
+  [[nodiscard]] ParentDisk parent_disk(const Digest& id) const {
+    return {id, id == base_ ? LayerOrigin::public_image : LayerOrigin::step};
   }
 
   Task<std::optional<CachedArchive>> input_of(const Instruction& instruction) {

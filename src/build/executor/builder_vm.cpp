@@ -55,9 +55,9 @@ const char* compression_of(const Fd& file) {
 }
 
 // Each line is a kind, an offset and a length.
-DiskChanges parse_changes(std::string_view list) {
+DiskReport parse_changes(std::string_view list) {
   constexpr std::uint64_t kSize = image::kTemplateDiskBytes;
-  DiskChanges changes;
+  DiskReport changes;
   while (!list.empty()) {
     const auto [line, rest] = split_once(list, '\n');
     list = rest;
@@ -157,7 +157,7 @@ Task<std::string> BuilderVm::download(json::object instruction) {
       co_await async::with_timeout(kStepLimit, "the download", output_of(std::move(instruction), 100)));
 }
 
-Task<DiskChanges> BuilderVm::take_changes() {
+Task<DiskReport> BuilderVm::take_changes() {
   // Enough for the worst case, in which every other block is free and has its own line.
   constexpr size_t kMaxListBytes = 128 * kMiB;
   const std::string list = co_await async::with_timeout(kStepLimit, "listing the disk's changes",

@@ -29,7 +29,7 @@ class BuilderVm {
   static json::object save_slot(size_t slot) { return {{"do", "save"}, {"slot", slot}}; }
 
   // Covers everything since the previous call.
-  Task<DiskChanges> take_changes();
+  Task<DiskReport> take_changes();
 
   // For an instruction that writes an archive: call begin(), and then read() until it returns an empty chunk.
   Task<> begin(json::object instruction, bool has_input = false);

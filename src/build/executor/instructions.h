@@ -2,6 +2,7 @@
 #pragma once
 
 #include "build/plan.h"
+#include "image/layer_map.h"
 
 namespace airlock::build {
 
@@ -36,6 +37,7 @@ struct Instruction {
   bool force = false;
   // Whether the result is worth storing as a layer of its own.
   bool keep = true;
+  image::LayerOrigin origin = image::LayerOrigin::step;
 };
 
 // Builds a profile from an image's configuration.

@@ -55,7 +55,12 @@ Task<std::vector<CacheManager::Item>> CacheManager::scan(bool everything) {
   std::set<Digest> in_use = co_await in_use_();
   const image::BaseAssets& base_assets = storage_.base_assets();
   in_use.insert(base_assets.base_disk.digest);
-  std::set<Digest> parts = co_await storage_.lower_layers_of(in_use);
+  std::optional<std::set<Digest>> known_parts;
+  // If a template's map cannot be read, any layer may be one of its own.
+  const auto unknown_layers = co_await async::attempt(
+      async::store_result(storage_.lower_layers_of(in_use, node::Storage::DamagedMaps::refuse), known_parts));
+  if (unknown_layers) spdlog::warn("no build step is evicted, because {}", unknown_layers->what());
+  std::set<Digest> parts = known_parts.value_or(std::set<Digest>());
   parts.insert({base_assets.kernel.digest, base_assets.modules.digest});
   co_return co_await async::offload_bulk([&] {
     std::vector<Item> items;
@@ -70,7 +75,8 @@ Task<std::vector<CacheManager::Item>> CacheManager::scan(bool everything) {
             is_part || (kind == Kind::steps && in_use.contains(*disk)) ? Kind::templates : kind;
         const bool is_cache = its_kind == Kind::snapshots
                                   ? snapshots_ == Snapshots::copies
-                                  : its_kind != Kind::templates && its_kind != Kind::sandboxes;
+                                  : its_kind != Kind::templates && its_kind != Kind::sandboxes &&
+                                        !(its_kind == Kind::steps && unknown_layers);
         items.push_back({its_kind, path, bytes_below(path, counted), fs::last_write_time(path, gone),
                          is_cache, !is_part});
       }

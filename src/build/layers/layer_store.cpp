@@ -13,8 +13,8 @@ void LayerStore::store_unless_present(const Digest& id,
   draft.commit_to(storage_.image(id));
 }
 
-Task<> LayerStore::add(Digest id, image::LayerOrigin origin, fs::path disk, DiskChanges changes,
-                       std::optional<StoredDisk> parent) {
+Task<> LayerStore::add(Digest id, image::LayerOrigin origin, fs::path disk, DiskReport changes,
+                       std::optional<ParentDisk> parent) {
   co_await async::offload_bulk([&] {
     const auto below =
         parent ? std::make_unique<LayeredDisk>(storage_.image(parent->id), parent->origin) : nullptr;

@@ -6,7 +6,7 @@
 
 namespace airlock::build {
 
-struct StoredDisk {
+struct ParentDisk {
   Digest id;
   // Used only for a whole disk, which has no map to say this.
   image::LayerOrigin origin;
@@ -17,8 +17,8 @@ class LayerStore {
   explicit LayerStore(node::Storage& storage) : storage_(storage) {}
 
   // Stores what a builder VM has changed on `disk`, which it started with the contents of `parent`.
-  Task<> add(Digest id, image::LayerOrigin origin, fs::path disk, DiskChanges changes,
-             std::optional<StoredDisk> parent);
+  Task<> add(Digest id, image::LayerOrigin origin, fs::path disk, DiskReport changes,
+             std::optional<ParentDisk> parent);
   // See store_attachable(). The caller must have pinned the disk.
   Task<PinnedDisk> make_attachable(Digest disk, size_t max_lower_layers);
 

@@ -106,7 +106,7 @@ void write_redacted(const Layer& layer, const fs::path& target) {
 
 }  // namespace
 
-void write_layer(const Fd& disk, const LayeredDisk* parent, const DiskChanges& changes, LayerOrigin origin,
+void write_layer(const Fd& disk, const LayeredDisk* parent, const DiskReport& changes, LayerOrigin origin,
                  const fs::path& target) {
   ByteRanges data = ranges_of(data_extents(disk));
   for (const ByteRange& range : data& changes.free) punch_hole(disk, range);
@@ -121,8 +121,8 @@ void write_layer(const Fd& disk, const LayeredDisk* parent, const DiskChanges& c
     for_each_changed_page(*parent, disk, candidates, [&](ByteRange page, std::string_view old_page) {
       changed += page;
       const size_t owner = parent->layer_at(page.lower());
-      if (parent->layers()[owner].origin == LayerOrigin::step && !is_zero_page(old_page) &&
-          !is_directory_block(old_page) && !contains(changes.metadata, page))
+      if (origin == LayerOrigin::step && parent->layers()[owner].origin != LayerOrigin::public_image &&
+          !is_zero_page(old_page) && !is_directory_block(old_page) && !contains(changes.metadata, page))
         deleted[owner] += page;
     });
     for (size_t i = 0; const Layer& layer : parent->layers())
@@ -142,7 +142,7 @@ std::vector<Digest> attachable_ids(const LayeredDisk& disk, size_t max_lower_lay
   return ids;
 }
 
-Digest store_attachable(const LayeredDisk& disk, size_t max_lower_layers, const StoreLayer& store) {
+Digest store_attachable(const LayeredDisk& disk, size_t max_lower_layers, const SaveIfMissing& store) {
   const std::vector<const Layer*> kept = largest_lower_layers(disk, max_lower_layers);
   std::vector<MappedLayer> lower;
   for (const Layer* layer : kept) {

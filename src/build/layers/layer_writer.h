@@ -1,5 +1,5 @@
-// Makes layers. The host compares and copies blocks, and never reads a disk as a filesystem. All functions
-// block.
+// Makes a step's layer, and merges and redacts layers for a finished template. The host compares and copies
+// blocks, and never reads a disk as a filesystem. All functions block.
 #pragma once
 
 #include "build/layers/layered_disk.h"
@@ -7,7 +7,7 @@
 namespace airlock::build {
 
 // What a builder VM reports about its disk. A guest that lies damages only its own tenant's templates.
-struct DiskChanges {
+struct DiskReport {
   // Includes every block that the guest has written since its previous report.
   ByteRanges written;
   ByteRanges free;
@@ -17,11 +17,11 @@ struct DiskChanges {
 
 // Erases the free space of `disk`, and writes the blocks in which it then differs from `parent` as a new
 // layer.
-void write_layer(const Fd& disk, const LayeredDisk* parent, const DiskChanges& changes,
+void write_layer(const Fd& disk, const LayeredDisk* parent, const DiskReport& changes,
                  image::LayerOrigin origin, const fs::path& target);
 
 // Stores a file under that id, unless it is there. The second argument creates the file at a given path.
-using StoreLayer = std::function<void(const Digest&, const std::function<void(const fs::path&)>&)>;
+using SaveIfMissing = std::function<void(const Digest&, const std::function<void(const fs::path&)>&)>;
 
 // The id of each file that store_attachable() may store, so that the caller can pin them first.
 std::vector<Digest> attachable_ids(const LayeredDisk& disk, size_t max_lower_layers);
@@ -29,8 +29,9 @@ std::vector<Digest> attachable_ids(const LayeredDisk& disk, size_t max_lower_lay
 // Returns the id of a disk with the same contents, which a sandbox may be given. That is `disk` itself if
 // possible.
 // - It has at most that many lower layers. The smallest of the others are merged into its top layer.
-// - It holds no data that was deleted from a step's layer. Such a layer is replaced by a redacted copy, which
+// - It holds no data that a step deleted from a layer that is not public. Such a layer is replaced by a
+// redacted copy, which
 //   every template that deletes the same data shares.
-Digest store_attachable(const LayeredDisk& disk, size_t max_lower_layers, const StoreLayer& store);
+Digest store_attachable(const LayeredDisk& disk, size_t max_lower_layers, const SaveIfMissing& store);
 
 }  // namespace airlock::build

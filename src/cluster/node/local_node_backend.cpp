@@ -50,7 +50,7 @@ Task<> LocalNodeBackend::describe(wire::Status& status) {
   status.set_platform(serialize(node_.vm_environment().platform.to_json()));
   for (const std::string& format : node_.vm_environment().driver.traits().earlier_formats)
     status.add_earlier_formats(format);
-  status.set_has_layers(true);
+  status.set_supports_layers(true);
   status.set_out_of_disk(out_of_disk_);
   status.set_disk_total_bytes(disk_space_.capacity);
   status.set_disk_free_bytes(disk_space_.available);

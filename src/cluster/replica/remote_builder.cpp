@@ -18,9 +18,9 @@ RemoteNode& RemoteBuilder::node_for(const TenantId& tenant) {
 
 // During an upgrade, a node of release 0.1.0 could not run a layered disk, and a replica would remove its
 // layers.
-Task<bool> RemoteBuilder::all_members_have_layers() {
+Task<bool> RemoteBuilder::all_members_support_layers() {
   for (auto& [id, node] : nodes_.all()) {
-    if (node.connection && !node.connection->status.has_layers()) co_return false;
+    if (!node.lost && !(node.connection && node.connection->status.supports_layers())) co_return false;
   }
   co_return co_await artifacts_.objects().all_replicas_keep_layers();
 }
@@ -66,7 +66,7 @@ Task<build::BuildResult> RemoteBuilder::build(TenantId tenant, build::Plan plan,
   call.mutable_build()->set_tenant(tenant.str());
   call.mutable_build()->set_plan(plan_text(plan));
   *call.mutable_build()->mutable_size() = to_wire(resources);
-  call.mutable_build()->set_may_use_layers(co_await all_members_have_layers());
+  call.mutable_build()->set_may_use_layers(co_await all_members_support_layers());
   *call.mutable_sources() = co_await sources_of(tenant, plan);
   RemoteNode& node = node_for(tenant);
   const wire::Reply reply = co_await node.ask(call, [&](const wire::Reply& part) -> Task<> {

@@ -23,7 +23,7 @@ class RemoteBuilder final : public build::Builder {
 
  private:
   RemoteNode& node_for(const TenantId& tenant);
-  Task<bool> all_members_have_layers();
+  Task<bool> all_members_support_layers();
   Task<wire::Sources> sources_of(const TenantId& tenant, const build::Plan& plan);
 
   ClusterFleet& nodes_;

@@ -6,6 +6,16 @@ namespace airlock::control {
 
 using store::AsyncOperation;
 
+Task<> AsyncOperations::require_sandbox(TenantId tenant, SandboxId sandbox) {
+  std::optional<store::Sandbox> found;
+  if (!co_await async::attempt(async::store_result(registry_.inspect(tenant, sandbox), found))) co_return;
+  if (co_await services_.database.async_operations.is_waiting_for_image(tenant, sandbox))
+    throw Error(ErrorCode::conflict,
+                "the sandbox is waiting for its image; try again when its create has ended");
+  // The create may have ended meanwhile.
+  co_await registry_.inspect(tenant, sandbox);
+}
+
 Task<AsyncOperation> AsyncOperations::accept(TenantId tenant, SandboxId sandbox, Transition transition,
                                              std::optional<BuildId> pull) {
   AsyncOperation operation{std::move(tenant),

@@ -17,6 +17,9 @@ class AsyncOperations {
 
   AsyncOperations(Services& services, SandboxRegistry& registry) : services_(services), registry_(registry) {}
 
+  // Throws unless the sandbox exists. One that is waiting for its image is a conflict, so that no client
+  // takes it for deleted.
+  Task<> require_sandbox(TenantId tenant, SandboxId sandbox);
   // Stores a new operation. Pass the result to run().
   Task<store::AsyncOperation> accept(TenantId tenant, SandboxId sandbox, Transition transition,
                                      std::optional<BuildId> pull = {});

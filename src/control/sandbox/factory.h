@@ -10,7 +10,7 @@ namespace airlock::control {
 inline constexpr const char* kRegionKey = "airlock.region";
 
 struct CreateRequest {
-  // The name or id of a template or a snapshot. CreatePlanner also takes an image.
+  // The name or id of a template or a snapshot. OnDemandTemplates also takes an image.
   std::string from_template;
   node::SnapshotContents contents = node::SnapshotContents::disk_and_memory;
   store::LifecycleRules rules;

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "crypto/digest.h"
+#include "image/blank_disk.h"
 #include "image/initramfs.h"
 #include "image/layer_map.h"
 #include "vmm/vmm.h"
@@ -50,10 +51,16 @@ LayerFiles Storage::files_of(const Digest& disk) const {
   LayerFiles files = {image(disk)};
   for (const Digest& layer : image::lower_layers_of(Fd::open(image(disk), O_RDONLY)))
     files.push_back(image(layer));
+  for (const fs::path& file : files) {
+    if (fs::exists(file) && fs::file_size(file) >= image::kTemplateDiskBytes) continue;
+    throw Error(ErrorCode::conflict,
+                fmt::format("the template is damaged: its layer {} is {}; build it again",
+                            file.filename().native(), fs::exists(file) ? "cut short" : "missing"));
+  }
   return files;
 }
 
-Task<std::set<Digest>> Storage::lower_layers_of(std::set<Digest> disks) {
+Task<std::set<Digest>> Storage::lower_layers_of(std::set<Digest> disks, DamagedMaps damaged) {
   std::set<Digest> layers;
   std::erase_if(disks, [&](const Digest& disk) {
     const auto cached = lower_layers_.find(disk);
@@ -67,7 +74,8 @@ Task<std::set<Digest>> Storage::lower_layers_of(std::set<Digest> disks) {
       try {
         found.emplace(disk, image::lower_layers_of(Fd::open(image(disk), O_RDONLY)));
       } catch (const Error& error) {
-        if (error.code() != ErrorCode::not_found && error.code() != ErrorCode::conflict) throw;
+        const bool is_ignored = error.code() == ErrorCode::conflict && damaged == DamagedMaps::ignore;
+        if (error.code() != ErrorCode::not_found && !is_ignored) throw;
       }
     }
   });

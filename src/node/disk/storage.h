@@ -35,7 +35,7 @@ class Storage {
   [[nodiscard]] fs::path image(const Digest& digest) const { return images() / digest.str(); }
   // For each build step that has run, a symbolic link to the disk that it produced.
   [[nodiscard]] fs::path steps() const { return root_ / "steps"; }
-  // Downloaded layers and uploads.
+  // Uploads, and images' compressed layers until they are unpacked.
   [[nodiscard]] fs::path blobs() const { return root_ / "blobs"; }
   // Temporary files. Emptied at each start.
   [[nodiscard]] fs::path temp_dir() const { return root_ / "drafts"; }
@@ -45,8 +45,9 @@ class Storage {
 
   // The files that a disk consists of. Blocks.
   [[nodiscard]] LayerFiles files_of(const Digest& disk) const;
-  // The lower layers of all those disks. A disk that is missing or damaged has none.
-  Task<std::set<Digest>> lower_layers_of(std::set<Digest> disks);
+  // The lower layers of all those disks. A disk that is missing has none.
+  enum class DamagedMaps : bool { ignore, refuse };
+  Task<std::set<Digest>> lower_layers_of(std::set<Digest> disks, DamagedMaps damaged = DamagedMaps::ignore);
   [[nodiscard]] BootFiles boot_files(LayerFiles layers) const;
   [[nodiscard]] const image::BaseAssets& base_assets() const { return base_assets_; }
   [[nodiscard]] const Digest& kernel() const { return base_assets_.kernel.digest; }

@@ -17,7 +17,7 @@ std::string key_of(const VmConfig& vm_config, image::GuestRole role) {
   return short_digest(serialize(boost::json::array{
       vm_config.tenant.str(), vm_config.disk.str(), profile.user, profile.workdir,
       boost::json::value_from(profile.env), profile.start, profile.ready, profile.start_policy, size.cpus,
-      size.memory_mib, size.disk_mib, role == image::GuestRole::builder}));
+      size.memory_mib, size.disk_mib, static_cast<int>(role)}));
 }
 
 const char* name_of(image::GuestRole role) {
@@ -104,7 +104,25 @@ Task<std::shared_ptr<const CachedSnapshot>> SnapshotCache::get_generic(VmConfig 
     });
   });
   snapshot->files.layers = fill_drives(layers, drives);
+  const auto prepared = co_await open(directory_ / key_of(vm_config, image::GuestRole::generic));
+  snapshot->is_set_up = prepared != nullptr;
+  if (!prepared) co_return snapshot;
+  snapshot->files.write_disk = [prepared](const fs::path& target, mode_t mode) {
+    copy_sparse(prepared->files.directory / stored::kDisk, target, mode);
+  };
   co_return snapshot;
+}
+
+Task<> SnapshotCache::save_prepared_disk(VmConfig vm_config, Vm& vm) {
+  co_await open_or_make(directory_ / key_of(vm_config, image::GuestRole::generic),
+                        [&](fs::path directory) -> Task<> {
+                          co_await vm.freeze_disk();
+                          co_await async::offload_bulk([&] { collect_disk(vm.directory(), directory); });
+                        });
+}
+
+Task<bool> SnapshotCache::has_prepared_disk(VmConfig vm_config) {
+  co_return co_await open(directory_ / key_of(vm_config, image::GuestRole::generic)) != nullptr;
 }
 
 Task<> SnapshotCache::destroy_booting_vms() {

@@ -2,7 +2,8 @@
 // guest once, and everything that could make an entry stale is part of its key.
 //
 // A warm snapshot is of one VmConfig. A generic snapshot is of a guest that has not mounted a template, so it
-// serves all of a tenant's templates of one size.
+// serves all of a tenant's templates of one size. Beside it, a template may have a prepared disk: a
+// writable disk to which the GuestSetup has been applied.
 #pragma once
 
 #include <map>
@@ -18,6 +19,8 @@ struct CachedSnapshot {
   SnapshotFiles files;
   // The synthetic addresses that the start command was given.
   std::string names;
+  // False for a generic guest without a prepared disk.
+  bool is_set_up = true;
 };
 
 class SnapshotCache {
@@ -34,8 +37,12 @@ class SnapshotCache {
                                                   image::GuestRole role = image::GuestRole::sandbox);
   // Returns null in place of booting a VM.
   Task<std::shared_ptr<const CachedSnapshot>> find(VmConfig vm_config);
-  // Like get(). The result has that config's template in the drives of the generic guest.
+  // Like get(). The result has that config's template in the drives of the generic guest, and its prepared
+  // disk if there is one.
   Task<std::shared_ptr<const CachedSnapshot>> get_generic(VmConfig vm_config);
+  // The VM must be a generic guest to which only the GuestSetup has been applied. It is of no use afterwards.
+  Task<> save_prepared_disk(VmConfig vm_config, Vm& vm);
+  Task<bool> has_prepared_disk(VmConfig vm_config);
   // Call this when the server stops, because the next server would not adopt these VMs.
   Task<> destroy_booting_vms();
 

@@ -29,7 +29,8 @@ vmm::StartMode start_mode_of(const VmPlan& plan) {
 // sandbox's or a builder's disk can be of any size.
 async::ThreadPool& pool_for_disk_of(const VmPlan& plan) {
   const auto* snapshot = std::get_if<SnapshotFiles>(&plan.origin);
-  const bool is_from_template = snapshot != nullptr && !snapshot->flat_memory && !snapshot->write_disk;
+  const bool is_from_template =
+      snapshot != nullptr && !snapshot->flat_memory && (!snapshot->write_disk || !snapshot->layers.empty());
   return is_from_template ? async::short_work_pool() : async::bulk_work_pool();
 }
 
@@ -242,6 +243,12 @@ Task<> Vm::sync() {
   request.mutable_sync();
   co_await resume();
   co_await async::with_timeout(kSyncLimit, "syncing the guest", call_agent(request));
+}
+
+Task<> Vm::freeze_disk() {
+  guest::Request request;
+  request.mutable_freeze_disk();
+  co_await async::with_timeout(kReplyLimit, "freezing the guest's disk", call_agent(request));
 }
 
 Task<> Vm::freeze_and_pause() {

@@ -76,6 +76,8 @@ class Vm : public std::enable_shared_from_this<Vm> {
 
   // Has the guest flush its page cache to disk, with a timeout.
   Task<> sync();
+  // Leaves the writable disk clean, to be copied. The guest can then only be destroyed.
+  Task<> freeze_disk();
   // Freezes the guest's processes, if its agent answers, and then pauses the guest.
   Task<> freeze_and_pause();
   Task<> freeze();

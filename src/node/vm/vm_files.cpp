@@ -76,6 +76,23 @@ void lay_out(const fs::path& directory, const SnapshotFiles& snapshot, const Res
   copy_sparse(from / stored::kDisk, directory / file::kDisk, kWritable);
 }
 
+void collect(const fs::path& vm_directory, const fs::path& directory, std::string_view names,
+             const std::function<void(const fs::path& staged)>& add_more) {
+  const fs::path staged = directory.string() + ".draft";
+  const ScopeGuard clean_up([&] {
+    std::error_code ignored;
+    fs::remove_all(staged, ignored);
+  });
+  fs::remove_all(staged);
+  fs::create_directories(staged);
+  copy_sparse(vm_directory / file::kDisk, staged / stored::kDisk, kReadable);
+  write_at(create_sparse(staged / stored::kNames, 0, kReadable), names, 0);
+  add_more(staged);
+  for (const char* name : {stored::kNames, stored::kDisk, "."}) sync_path(staged / name);
+  fs::rename(staged, directory);
+  sync_path(directory.parent_path());
+}
+
 fs::path layer_name(size_t number) { return fs::path(file::layer(number)).filename(); }
 
 LayerFiles layers_of(const BootFiles& boot) { return boot.layers; }
@@ -141,22 +158,16 @@ size_t lay_out_vm(const fs::path& directory, const VmSourceFiles& origin, const 
 }
 
 void collect_snapshot(const fs::path& vm_directory, const SnapshotFiles& snapshot, std::string_view names) {
-  const fs::path staged = snapshot.directory.string() + ".draft";
-  const ScopeGuard clean_up([&] {
-    std::error_code ignored;
-    fs::remove_all(staged, ignored);
+  collect(vm_directory, snapshot.directory, names, [&](const fs::path& staged) {
+    link_layers(layers_in(vm_directory / "ro"), staged);
+    copy_sparse(vm_directory / file::kSavedState, staged / stored::kState, kReadable);
+    copy_sparse(vm_directory / file::kSavedMemory, staged / stored::kMemory, kReadable);
+    for (const char* name : {stored::kState, stored::kMemory}) sync_path(staged / name);
   });
-  fs::remove_all(staged);
-  fs::create_directories(staged);
-  link_layers(layers_in(vm_directory / "ro"), staged);
-  copy_sparse(vm_directory / file::kSavedState, staged / stored::kState, kReadable);
-  copy_sparse(vm_directory / file::kDisk, staged / stored::kDisk, kReadable);
-  copy_sparse(vm_directory / file::kSavedMemory, staged / stored::kMemory, kReadable);
-  write_at(create_sparse(staged / stored::kNames, 0, kReadable), names, 0);
-  for (const char* name : {stored::kNames, stored::kState, stored::kDisk, stored::kMemory, "."})
-    sync_path(staged / name);
-  fs::rename(staged, snapshot.directory);
-  sync_path(snapshot.directory.parent_path());
+}
+
+void collect_disk(const fs::path& vm_directory, const fs::path& directory) {
+  collect(vm_directory, directory, "", [](const fs::path& /*staged*/) {});
 }
 
 }  // namespace airlock::node

@@ -87,4 +87,7 @@ void make_disk_durable(const fs::path& vm_directory);
 void collect_snapshot(const fs::path& vm_directory, const SnapshotFiles& snapshot,
                       std::string_view names = {});
 
+// Like collect_snapshot(), but takes only the writable disk.
+void collect_disk(const fs::path& vm_directory, const fs::path& directory);
+
 }  // namespace airlock::node

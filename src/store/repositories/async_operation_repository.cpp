@@ -42,6 +42,13 @@ Task<std::optional<AsyncOperation>> AsyncOperationRepository::find(TenantId tena
   co_return found;
 }
 
+Task<bool> AsyncOperationRepository::is_waiting_for_image(TenantId tenant, SandboxId sandbox) {
+  const auto found = co_await connections_.select(
+      "SELECT id FROM errands WHERE ended_at IS NULL AND pull IS NOT NULL AND tenant = ? AND sandbox = ?",
+      {tenant.str(), sandbox.str()}, [](const Row& row) { return row.text("id"); });
+  co_return !found.empty();
+}
+
 Task<> AsyncOperationRepository::erase_ended_before(Time time) {
   return erase_in_steps("errands", "ended_at < ?", time);
 }

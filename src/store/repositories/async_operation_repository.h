@@ -11,6 +11,8 @@ class AsyncOperationRepository : public Repository {
 
   Task<> put(AsyncOperation operation);
   Task<std::optional<AsyncOperation>> find(TenantId tenant, OperationId id);
+  // Whether the create of that sandbox has been accepted with a pull, and has not ended.
+  Task<bool> is_waiting_for_image(TenantId tenant, SandboxId sandbox);
   Task<> erase_ended_before(Time time);
 };
 

@@ -123,7 +123,7 @@ Task<std::vector<Sandbox>> SandboxRepository::list(TenantId tenant, SandboxQuery
   if (pages.empty()) co_return std::vector<Sandbox>();
   all_values.emplace_back(query.limit);
   co_return co_await connections_.select(fmt::format("{} {}", fmt::join(pages, " UNION ALL "), page),
-                                         all_values, sandbox_reader(cipher_));
+                                         all_values, sandbox_reader(cipher_, TokenSeed::omitted));
 }
 
 Task<std::vector<Operation>> SandboxRepository::latest_operations(TenantId tenant, SandboxId sandbox,

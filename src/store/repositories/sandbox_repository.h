@@ -22,6 +22,7 @@ class SandboxRepository : public Repository {
   Task<> require_free_name(Sandbox sandbox);
   Task<QuotaUsage> quota_usage(TenantId tenant);
   Task<std::optional<Sandbox>> find(TenantId tenant, SandboxId id);
+  // The records have no `token_seed`, so they are only for display.
   Task<std::vector<Sandbox>> list(TenantId tenant, SandboxQuery query);
   // The latest operations that have ended, oldest first.
   Task<std::vector<Operation>> latest_operations(TenantId tenant, SandboxId sandbox, std::int64_t limit);

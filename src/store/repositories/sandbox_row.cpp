@@ -46,7 +46,7 @@ Ingress ingress_from(const json::value& value) {
           .tls_ports = json::value_to<std::set<std::uint16_t>>(value.at("tls_ports"))};
 }
 
-Sandbox sandbox_from(const Row& row, const ColumnCipher& cipher) {
+Sandbox sandbox_from(const Row& row, const ColumnCipher& cipher, TokenSeed seed) {
   return {.tenant = TenantId::from(row.text("tenant")),
           .id = SandboxId::from(row.text("id")),
           .node = NodeId::from(row.text("node")),
@@ -58,7 +58,8 @@ Sandbox sandbox_from(const Row& row, const ColumnCipher& cipher) {
           .resources = resources_in(row),
           .metadata = variables_in(row, "metadata"),
           .env = cipher.decode_env(row.text("env"), row.text("id")),
-          .token_seed = cipher.decode_seed(row.text("token_seed"), row.text("id")),
+          .token_seed =
+              seed == TokenSeed::omitted ? "" : cipher.decode_seed(row.text("token_seed"), row.text("id")),
           .started_at = time_in(row, "started_at"),
           .expires_at = time_in(row, "expires_at"),
           .state = state_named(row.text("state")),
@@ -98,8 +99,8 @@ Statement statement_to_save(const Operation& operation, const Sandbox& s, const 
 
 }  // namespace
 
-std::function<Sandbox(const Row&)> sandbox_reader(const ColumnCipher& cipher) {
-  return [&cipher](const Row& row) { return sandbox_from(row, cipher); };
+std::function<Sandbox(const Row&)> sandbox_reader(const ColumnCipher& cipher, TokenSeed seed) {
+  return [&cipher, seed](const Row& row) { return sandbox_from(row, cipher, seed); };
 }
 
 std::vector<Statement> statements_to_save(const Sandbox& sandbox, const Operation& operation,

@@ -7,7 +7,11 @@
 
 namespace airlock::store {
 
-std::function<Sandbox(const Row&)> sandbox_reader(const ColumnCipher& cipher);
+// Decrypting the seeds would take a tenth of a list's time.
+enum class TokenSeed : bool { included, omitted };
+
+std::function<Sandbox(const Row&)> sandbox_reader(const ColumnCipher& cipher,
+                                                  TokenSeed seed = TokenSeed::included);
 
 // What writes it and its latest operation. If another keeper or a later epoch has taken it over, the first
 // changes no row.

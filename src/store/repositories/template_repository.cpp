@@ -58,10 +58,6 @@ Task<std::optional<Template>> TemplateRepository::find(TenantId tenant, std::str
   co_return first_of(co_await select(kHasNameOrId, {tenant.str(), name_or_id}));
 }
 
-Task<std::vector<Template>> TemplateRepository::list(TenantId tenant) {
-  co_return co_await select("tenant = ?1", {tenant.str()});
-}
-
 Task<std::vector<Template>> TemplateRepository::list_tagged(TenantId tenant, std::string after_name,
                                                             std::int64_t limit) {
   return select("tenant = ?1 AND name > ?2 AND EXISTS (SELECT 1 FROM tags WHERE template_id = templates.id)",

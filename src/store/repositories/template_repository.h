@@ -16,7 +16,6 @@ class TemplateRepository : public Repository {
   Task<std::optional<Template>> find(TenantId tenant, std::string name_or_id);
   // Those that have a tag, in order of their names.
   Task<std::vector<Template>> list_tagged(TenantId tenant, std::string after_name, std::int64_t limit);
-  Task<std::vector<Template>> list(TenantId tenant);
   // Finds any tenant's public template, by its id or by its name and its tenant's name.
   Task<std::optional<Template>> find_public(std::string team, std::string name_or_id);
   Task<> set_public(TenantId tenant, TemplateId id, bool is_public);

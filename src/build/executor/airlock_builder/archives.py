@@ -12,7 +12,7 @@ import sys
 import tarfile
 import warnings  # noqa: F401
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any, cast
 
 from .system import BuildError, Instruction, enter_template, is_directory, remove
@@ -41,13 +41,7 @@ def set_attributes(path: str, member: tarfile.TarInfo) -> None:
     os.utime(path, (member.mtime, member.mtime), follow_symlinks=False)
 
 
-def create(path: str, member: tarfile.TarInfo, archive: tarfile.TarFile, root: str) -> None:
-    os.makedirs(os.path.realpath(os.path.dirname(path)), exist_ok=True)
-    if member.isdir() and is_directory(path):
-        return
-    if path == (root or "/"):
-        raise BuildError("an archive tries to replace the root directory")
-    remove(path)
+def create_new(path: str, member: tarfile.TarInfo, archive: tarfile.TarFile, root: str) -> None:
     if member.isdir():
         os.mkdir(path)
     elif member.issym():
@@ -59,7 +53,21 @@ def create(path: str, member: tarfile.TarInfo, archive: tarfile.TarFile, root: s
         os.mknod(path, kind, os.makedev(member.devmajor, member.devminor))
     else:
         with open(path, "xb", buffering=0) as file:
-            shutil.copyfileobj(cast(IO[bytes], archive.extractfile(member)), file, 1 << 18)
+            if member.size:
+                shutil.copyfileobj(cast(IO[bytes], archive.extractfile(member)), file, 1 << 18)
+
+
+def create(path: str, member: tarfile.TarInfo, archive: tarfile.TarFile, root: str) -> None:
+    """Most members are new and have their parent, so this checks neither until an attempt has failed."""
+    with suppress(FileExistsError, FileNotFoundError):
+        return create_new(path, member, archive, root)
+    os.makedirs(os.path.realpath(os.path.dirname(path)), exist_ok=True)
+    if member.isdir() and is_directory(path):
+        return
+    if path == (root or "/"):
+        raise BuildError("an archive tries to replace the root directory")
+    remove(path)
+    create_new(path, member, archive, root)
 
 
 def hide_earlier_layers(directory: str, unpacked: set[str]) -> None:

@@ -10,7 +10,7 @@ namespace airlock::control {
 // In place of a template's name, this prefix and a reference name an image.
 inline constexpr std::string_view kImagePrefix = "docker://";
 
-struct PreparedCreate {
+struct PendingCreate {
   SandboxId id;
   // Set if the image is being pulled. The sandbox has no record until this build has ended.
   std::optional<BuildId> pull;
@@ -20,15 +20,15 @@ struct PreparedCreate {
   std::function<Task<CreatePlan>()> plan;
 };
 
-class CreatePlanner {
+class OnDemandTemplates {
  public:
-  CreatePlanner(Templates& templates, Builds& builds, SandboxFactory& factory)
+  OnDemandTemplates(Templates& templates, Builds& builds, SandboxFactory& factory)
       : templates_(templates), builds_(builds), factory_(factory) {}
 
   // Builds that template if it is built in and has not been built yet. Cancelling ends only the wait.
   Task<> ensure_built_in(TenantId tenant, std::string reference);
   // Checks the request, and starts to pull its image if that is necessary.
-  Task<PreparedCreate> prepare(store::Key key, CreateRequest request, std::optional<build::Login> login = {});
+  Task<PendingCreate> prepare(store::Key key, CreateRequest request, std::optional<build::Login> login = {});
   // The latest build that has pulled that image.
   Task<BuildId> find_pull(TenantId tenant, std::string image);
 

@@ -1,4 +1,4 @@
-#include "control/sandbox/create_planner.h"
+#include "control/sandbox/on_demand_templates.h"
 
 #include "build/builtin_templates.h"
 #include "oci/image_reference.h"
@@ -11,7 +11,7 @@ Task<> await_pull(std::shared_ptr<Builds::RunningBuild> pull) {
   if (pull && pull->error) throw Error(*pull->error, "cannot pull the image: " + pull->build.failure);
 }
 
-PreparedCreate ready_to_create(CreatePlan plan) {
+PendingCreate ready_to_create(CreatePlan plan) {
   const SandboxId id = plan.record.id;
   return {id, std::nullopt, [] { return await_pull(nullptr); },
           [kept = std::move(plan)]() -> Task<CreatePlan> { co_return kept; }};
@@ -19,8 +19,8 @@ PreparedCreate ready_to_create(CreatePlan plan) {
 
 }  // namespace
 
-Task<PreparedCreate> CreatePlanner::prepare(store::Key key, CreateRequest request,
-                                            std::optional<build::Login> login) {
+Task<PendingCreate> OnDemandTemplates::prepare(store::Key key, CreateRequest request,
+                                               std::optional<build::Login> login) {
   if (!request.from_template.starts_with(kImagePrefix)) {
     if (login)
       throw Error(ErrorCode::invalid_argument, "a registry login is only for a create from an image");
@@ -43,18 +43,18 @@ Task<PreparedCreate> CreatePlanner::prepare(store::Key key, CreateRequest reques
   build::Plan plan{.stages = {{.from = build::FromRegistry{image}}}};
   if (login) plan.logins[reference.registry] = *std::move(login);
   const RunningBuild pull = co_await start_or_join(key.tenant, request.from_template, std::move(plan));
-  co_return PreparedCreate{id, pull ? std::optional(pull->build.id) : std::nullopt,
-                           [pull] { return await_pull(pull); },
-                           [=, this] { return plan_with_id(key, request, id); }};
+  co_return PendingCreate{id, pull ? std::optional(pull->build.id) : std::nullopt,
+                          [pull] { return await_pull(pull); },
+                          [=, this] { return plan_with_id(key, request, id); }};
 }
 
-Task<CreatePlan> CreatePlanner::plan_with_id(store::Key key, CreateRequest request, SandboxId id) {
+Task<CreatePlan> OnDemandTemplates::plan_with_id(store::Key key, CreateRequest request, SandboxId id) {
   CreatePlan plan = co_await factory_.plan(std::move(key), std::move(request));
   plan.record.id = std::move(id);
   co_return plan;
 }
 
-Task<> CreatePlanner::ensure_built_in(TenantId tenant, std::string reference) {
+Task<> OnDemandTemplates::ensure_built_in(TenantId tenant, std::string reference) {
   const auto name = TemplateName::parse(reference);
   if (!name || name->tag_or_default() != kDefaultTag || !build::builtin_template(name->name)) co_return;
   const RunningBuild running = co_await start_or_join(tenant, name->name, std::nullopt);
@@ -63,8 +63,8 @@ Task<> CreatePlanner::ensure_built_in(TenantId tenant, std::string reference) {
     throw Error(ErrorCode::internal, fmt::format("cannot build {}: {}", name->name, running->build.failure));
 }
 
-Task<CreatePlanner::RunningBuild> CreatePlanner::start_or_join(TenantId tenant, std::string name,
-                                                               std::optional<build::Plan> plan) {
+Task<OnDemandTemplates::RunningBuild> OnDemandTemplates::start_or_join(TenantId tenant, std::string name,
+                                                                       std::optional<build::Plan> plan) {
   RunningBuild running;
   co_await async::shielded([&]() -> Task<> {
     const auto lock = co_await starting_.lock(tenant.str() + " " + name);
@@ -80,7 +80,7 @@ Task<CreatePlanner::RunningBuild> CreatePlanner::start_or_join(TenantId tenant, 
   co_return running;
 }
 
-Task<BuildId> CreatePlanner::find_pull(TenantId tenant, std::string image) {
+Task<BuildId> OnDemandTemplates::find_pull(TenantId tenant, std::string image) {
   const auto id = co_await builds_.find_latest(tenant, oci::template_name_for(oci::Reference::parse(image)));
   if (!id) throw Error(ErrorCode::not_found, "no create has pulled the image " + in_quotes(image));
   co_return *id;
