@@ -27,7 +27,7 @@ class Suite:
 
 PYTEST_SUITES = [
     Suite("cluster", "tests/cluster", 50, 770),
-    Suite("build", "tests/build", 200, 600),
+    Suite("build", "tests/build", 260, 1000),
     Suite("third-party", "tests/third_party", 170, 480),
     Suite("node", "tests/node tests/jail", 190, 470),
     Suite("gateway", "tests/gateway", 240, 430),

@@ -66,7 +66,9 @@ class BuildExecutor::Job {
       if (&stage == &plan_.stages.back() || (start.instructions.empty() && !start.disk))
         start.instructions.push_back(finish_instruction(start.profile));
       for (Instruction& instruction : start.instructions) {
-        instruction.force = instruction.force || plan_.force;
+        // As in Docker, an image's layers are not unpacked again. They would give the same files, and be
+        // shared with no other template.
+        instruction.force = instruction.force || (plan_.force && instruction.text.at("do") != "layer");
         if (!instruction.download.empty()) co_await download(instruction);
       }
       built_.push_back({co_await make_disk(start.disk, start.instructions), start.profile});

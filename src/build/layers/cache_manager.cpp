@@ -73,10 +73,9 @@ Task<std::vector<CacheManager::Item>> CacheManager::scan(bool everything) {
         const bool is_part = kind == Kind::steps && parts.contains(*disk) && !in_use.contains(*disk);
         const Kind its_kind =
             is_part || (kind == Kind::steps && in_use.contains(*disk)) ? Kind::templates : kind;
-        const bool is_cache = its_kind == Kind::snapshots
-                                  ? snapshots_ == Snapshots::copies
-                                  : its_kind != Kind::templates && its_kind != Kind::sandboxes &&
-                                        !(its_kind == Kind::steps && unknown_layers);
+        const bool may_be_needed = its_kind == Kind::templates || its_kind == Kind::sandboxes ||
+                                   (its_kind == Kind::steps && unknown_layers);
+        const bool is_cache = its_kind == Kind::snapshots ? snapshots_ == Snapshots::copies : !may_be_needed;
         items.push_back({its_kind, path, bytes_below(path, counted), fs::last_write_time(path, gone),
                          is_cache, !is_part});
       }

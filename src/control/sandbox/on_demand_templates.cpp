@@ -7,8 +7,10 @@ namespace airlock::control {
 namespace {
 
 Task<> await_pull(std::shared_ptr<Builds::RunningBuild> pull) {
-  if (pull) co_await pull->wait();
-  if (pull && pull->error) throw Error(*pull->error, "cannot pull the image: " + pull->build.failure);
+  if (!pull) co_return;
+  co_await pull->wait();
+  if (pull->error)
+    throw Error(pull->error.value_or(ErrorCode::internal), "cannot pull the image: " + pull->build.failure);
 }
 
 PendingCreate ready_to_create(CreatePlan plan) {

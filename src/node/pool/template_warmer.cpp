@@ -18,7 +18,8 @@ Task<> TemplateWarmer::warm(VmConfig vm_config, bool worth_pooling) {
   auto reservation = memory_budget_.try_reserve(vm_config.resources.memory_mib);
   if (closed_ || !reservation) co_return;
   std::optional<std::shared_ptr<const CachedSnapshot>> snapshot;
-  const auto error = co_await async::attempt(async::store_result(cache_.get(vm_config), snapshot));
+  const auto error = co_await async::attempt(async::store_result(
+      cache_.get(vm_config, {}, image::GuestRole::sandbox, jail::Priority::background), snapshot));
   reservation.reset();
   if (error && !closed_) spdlog::warn("cannot make a template's warm snapshot: {}", error->what());
   if (snapshot && worth_pooling) pools_.note_miss(vm_config, *std::move(snapshot));

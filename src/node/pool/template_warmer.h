@@ -16,7 +16,7 @@ class TemplateWarmer {
         pools_(pools) {}
 
   // Call this after a sandbox has started from a generic guest. The second such start within an hour queues a
-  // boot in the background, which is skipped if the host has no spare memory by then.
+  // boot at idle priority, which is skipped if the host has no spare memory by then.
   void note_cold_start(const VmConfig& vm_config, bool worth_pooling);
   // Starts no further boot.
   void close() { closed_ = true; }

@@ -77,12 +77,13 @@ Task<std::shared_ptr<const CachedSnapshot>> SnapshotCache::find(VmConfig vm_conf
 }
 
 Task<std::shared_ptr<const CachedSnapshot>> SnapshotCache::get(VmConfig vm_config, Output output,
-                                                               image::GuestRole role) {
+                                                               image::GuestRole role,
+                                                               jail::Priority priority) {
   co_return co_await open_or_make(directory_ / key_of(vm_config, role), [&](fs::path directory) -> Task<> {
     BootFiles boot =
         storage_.boot_files(co_await async::offload([&] { return storage_.files_of(vm_config.disk); }));
     boot.role = role;
-    co_await boot_and_save(std::move(boot), vm_config.resources, directory,
+    co_await boot_and_save(std::move(boot), vm_config.resources, priority, directory,
                            [&](Vm& vm) { return warm_up_guest(vm, vm_config, role, output); });
   });
 }
@@ -98,10 +99,11 @@ Task<std::shared_ptr<const CachedSnapshot>> SnapshotCache::get_generic(VmConfig 
     BootFiles boot =
         storage_.boot_files(fill_drives({storage_.image(storage_.base_assets().base_disk.digest)}, drives));
     boot.role = image::GuestRole::generic;
-    return boot_and_save(std::move(boot), size, std::move(directory), [](Vm& vm) -> Task<std::string> {
-      co_await vm.pause();
-      co_return "";
-    });
+    return boot_and_save(std::move(boot), size, jail::Priority::normal, std::move(directory),
+                         [](Vm& vm) -> Task<std::string> {
+                           co_await vm.pause();
+                           co_return "";
+                         });
   });
   snapshot->files.layers = fill_drives(layers, drives);
   const auto prepared = co_await open(directory_ / key_of(vm_config, image::GuestRole::generic));
@@ -129,11 +131,12 @@ Task<> SnapshotCache::destroy_booting_vms() {
   for (const auto& vm : std::set(booting_)) co_await vm->destroy();
 }
 
-Task<> SnapshotCache::boot_and_save(BootFiles boot, Resources size, fs::path directory,
-                                    std::function<Task<std::string>(Vm&)> prepare) {
+Task<> SnapshotCache::boot_and_save(BootFiles boot, Resources size, jail::Priority priority,
+                                    fs::path directory, std::function<Task<std::string>(Vm&)> prepare) {
   spdlog::info("booting a {} once, for {} vCPU, {} MiB of memory and {} MiB of disk", name_of(boot.role),
                size.cpus, size.memory_mib, size.disk_mib);
-  const auto vm = co_await Vm::start(environment_, {.origin = std::move(boot), .resources = size});
+  const auto vm =
+      co_await Vm::start(environment_, {.origin = std::move(boot), .resources = size, .priority = priority});
   booting_.insert(vm);
   const ScopeGuard forget([&] { booting_.erase(vm); });
   co_await vm->or_destroy([&]() -> Task<> {

@@ -34,7 +34,8 @@ class SnapshotCache {
   // The snapshot is not evicted while the result is held. A miss boots a VM, whose memory the caller must
   // have reserved.
   Task<std::shared_ptr<const CachedSnapshot>> get(VmConfig vm_config, Output output = {},
-                                                  image::GuestRole role = image::GuestRole::sandbox);
+                                                  image::GuestRole role = image::GuestRole::sandbox,
+                                                  jail::Priority priority = jail::Priority::normal);
   // Returns null in place of booting a VM.
   Task<std::shared_ptr<const CachedSnapshot>> find(VmConfig vm_config);
   // Like get(). The result has that config's template in the drives of the generic guest, and its prepared
@@ -51,7 +52,7 @@ class SnapshotCache {
   Task<std::shared_ptr<CachedSnapshot>> open_or_make(fs::path directory,
                                                      std::function<Task<>(fs::path)> make);
   // `prepare` leaves the guest paused, and returns its synthetic addresses.
-  Task<> boot_and_save(BootFiles boot, Resources size, fs::path directory,
+  Task<> boot_and_save(BootFiles boot, Resources size, jail::Priority priority, fs::path directory,
                        std::function<Task<std::string>(Vm&)> prepare);
   Task<std::string> warm_up_guest(Vm& vm, VmConfig vm_config, image::GuestRole role, Output output);
 

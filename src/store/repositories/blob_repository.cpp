@@ -98,7 +98,7 @@ Task<> BlobRepository::add_lower_layers(BlobRecord disk, std::set<Digest> layers
 }
 
 Task<std::vector<BlobRecord>> BlobRepository::lower_layers_of(ObjectId disk) {
-  return connections_.select(
+  co_return co_await connections_.select(
       R"(SELECT objects.* FROM lower_layers JOIN objects ON kind = 'disk' AND subject = layer
                                 WHERE object = ? AND stored = 1 ORDER BY layer)",
       {disk.str()}, object_from);
@@ -107,7 +107,7 @@ Task<std::vector<BlobRecord>> BlobRepository::lower_layers_of(ObjectId disk) {
 Task<bool> BlobRepository::all_replicas_keep_layers() {
   const auto older = co_await connections_.select("SELECT id FROM replicas WHERE format < 3", {},
                                                   [](const Row& row) { return row.text("id"); });
-  co_return older.empty();
+  co_return std::ranges::empty(older);
 }
 
 Task<std::set<SnapshotId>> BlobRepository::known(std::set<SnapshotId> snapshots) {

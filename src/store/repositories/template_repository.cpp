@@ -60,8 +60,9 @@ Task<std::optional<Template>> TemplateRepository::find(TenantId tenant, std::str
 
 Task<std::vector<Template>> TemplateRepository::list_tagged(TenantId tenant, std::string after_name,
                                                             std::int64_t limit) {
-  return select("tenant = ?1 AND name > ?2 AND EXISTS (SELECT 1 FROM tags WHERE template_id = templates.id)",
-                {tenant.str(), std::move(after_name)}, limit);
+  co_return co_await select(
+      "tenant = ?1 AND name > ?2 AND EXISTS (SELECT 1 FROM tags WHERE template_id = templates.id)",
+      {tenant.str(), std::move(after_name)}, limit);
 }
 
 Task<std::optional<Template>> TemplateRepository::find_public(std::string team, std::string name_or_id) {
