@@ -14,12 +14,13 @@ ImageRegistry::ImageRegistry(fs::path scratch, const Origin& origin)
   const Object tls = {{"certificate", origin.certificate.string()}, {"key", origin.key.string()}};
   const Object settings = {
       {"version", "0.1"},
-      {"log", Object{{"level", "fatal"}, {"accesslog", Object{{"disabled", true}}}}},
       {"storage", Object{{"filesystem", Object{{"rootdirectory", (scratch_ / "registry").string()}}}}},
       {"http", Object{{"addr", fmt::format("{}:443", Origin::kAddress)}, {"tls", tls}}}};
   replace_file(scratch_ / "registry.yml", serialize(settings));
-  server_ = std::make_unique<Subprocess>(
-      Arguments{require_program("docker-registry", "docker-registry"), "serve", scratch_ / "registry.yml"});
+  // Even at its quietest, it logs each request for a blob that it does not have.
+  server_ = std::make_unique<Subprocess>(Arguments{"/bin/sh", "-c", R"(exec "$0" serve "$1" >"$1.log" 2>&1)",
+                                                   require_program("docker-registry", "docker-registry"),
+                                                   scratch_ / "registry.yml"});
 }
 
 fs::path ImageRegistry::pack(const Arguments& tar_arguments) {

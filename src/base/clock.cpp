@@ -2,7 +2,9 @@
 
 #include <date/date.h>
 
+#include <array>
 #include <atomic>
+#include <cstdio>
 #include <sstream>
 
 #include "base/text.h"
@@ -25,7 +27,18 @@ Instant monotonic_now() { return std::chrono::steady_clock::now() + clock_offset
 
 void advance_clocks(std::chrono::steady_clock::duration by) { clock_offset = clock_offset.load() + by; }
 
-std::string format_rfc3339(Time time) { return date::format("%FT%TZ", time); }
+// date::format() makes a stream for each call, which is a tenth of the time of a list of sandboxes.
+std::string format_rfc3339(Time time) {
+  const auto day = std::chrono::floor<std::chrono::days>(time);
+  const std::chrono::year_month_day date(day);
+  const std::chrono::hh_mm_ss clock(time - day);
+  std::array<char, 64> text{};
+  std::snprintf(text.data(), text.size(), "%04d-%02u-%02uT%02ld:%02ld:%02ld.%06ldZ",
+                static_cast<int>(date.year()), static_cast<unsigned>(date.month()),
+                static_cast<unsigned>(date.day()), clock.hours().count(), clock.minutes().count(),
+                clock.seconds().count(), clock.subseconds().count());
+  return text.data();
+}
 
 std::optional<Time> parse_rfc3339(std::string_view text) {
   const size_t zone_at = text.find_first_of("Z+-", text.find('T'));

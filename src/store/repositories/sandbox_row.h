@@ -7,7 +7,7 @@
 
 namespace airlock::store {
 
-// Decrypting the seeds would take a tenth of a list's time.
+// A list needs no seeds, and so does not decrypt one for each row.
 enum class TokenSeed : bool { included, omitted };
 
 std::function<Sandbox(const Row&)> sandbox_reader(const ColumnCipher& cipher,
