@@ -152,5 +152,6 @@ def test_every_record_has_a_tenant(server, envd, request):
     # On one host these tables hold no tenant's data. tests/cluster checks a cluster's objects.
     own = {"replicas": [], "objects": [], "settings": [("directory",), ("env-purged",)]}
     assert {table: server.query(f"SELECT id FROM {table}") for table in own} == own
-    for table in tables - {"tenants", "nodes", *own}:
+    assert server.query("SELECT tenant FROM lower_layers") == []
+    for table in tables - {"tenants", "nodes", "lower_layers", *own}:
         assert server.query(f"SELECT DISTINCT tenant FROM {table}") == tenants, table
