@@ -27,6 +27,7 @@ READABLE = {
     *("/sandboxes/{id}/logs", "/v2/sandboxes/{id}/logs", "/sandboxes/{id}/egress", "/snapshots"),
     *("/templates", "/v2/templates", "/v2/templates/{name}", "/templates/aliases/{name}", "/storage"),
     *("/templates/{name}/tags", "/templates/{id}/builds/{build}/status", "/secrets", "/secrets/{name}"),
+    "/pulls",
 }
 
 
@@ -57,7 +58,7 @@ def test_a_read_only_key_reads_records_and_is_refused_on_every_other_route(serve
     routes |= {route for route, takes_token in e2b_routes() if not takes_token}
     assert {f"GET {path}" for path in READABLE} <= routes
     # These name a build or an upload, which a fake node cannot make.
-    absent = "{build_id}", "{build}", "/v1/uploads/"
+    absent = "{build_id}", "{build}", "/v1/uploads/", "/pulls"
     for route in sorted(routes - {"PUT /uploads/{token}", "GET /v1/events"}):
         method, path = route.split()
         target = re.sub(r"\{(\w+)\}", lambda name: values.get(name[1], "x"), path)

@@ -89,6 +89,7 @@ class TenantResources:
             "token": "0" * 64,
         }
         target = path.format(**values) + ("?path=/srv" if re.search("/files$|/archive$", path) else "")
+        target += "?image=example.test/private" if path == "/pulls" else ""
         if method in ("GET", "DELETE") and path != "/templates/tags":
             return method, target, None
         bodies = {
