@@ -11,14 +11,14 @@
 
 namespace airlock::image {
 
-// Data that a build step deletes is removed from the layer that has it, unless that layer is public: `base`,
-// or pulled without a login. Data that an image's own layers delete stays, as it does in the image.
+// Data that a higher layer deletes is removed from the layer that has it, unless that layer is public:
+// `base`, or pulled without a login.
 enum class LayerOrigin : std::uint8_t { public_image, private_image, step };
 
 struct LowerLayer {
   Digest id;
   LayerOrigin origin;
-  // The file data in this layer that later steps have deleted or overwritten. Empty for a public layer.
+  // The file data in this layer that higher layers have deleted or overwritten. Empty for a public layer.
   std::vector<Extent> deleted;
 };
 

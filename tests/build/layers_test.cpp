@@ -147,14 +147,14 @@ TEST_F(Layers, APublicLayerAndOverwrittenMetadataNeedNoCopy) {
   EXPECT_EQ(attachable(), top_);
 }
 
-TEST_F(Layers, APrivateImageLosesWhatAStepDeletesAndKeepsWhatItsOwnLayersDelete) {
+TEST_F(Layers, APrivateImageLosesWhatItsOwnLayersOrAStepDelete) {
   write(1, 'w');
   write(2, 'd');
   write(3, 'k');
   commit(LayerOrigin::private_image);
   release(1);
   commit(LayerOrigin::private_image);
-  EXPECT_EQ(attachable(), top_);
+  EXPECT_FALSE(drives_have(attachable(), 'w'));
   release(2);
   commit();
   EXPECT_FALSE(drives_have(attachable(), 'd'));

@@ -254,11 +254,7 @@ Instruction finish_instruction(const GuestProfile& profile) {
   json::object text = {{"do", "finish"}, {"user", profile.user}, {"cwd", profile.workdir}};
   const json::value config = json::parse(profile.image_config.empty() ? "{}" : profile.image_config);
   if (const json::value* volumes = config.as_object().if_contains("Volumes")) text["volumes"] = *volumes;
-  return {.text = std::move(text),
-          .step = "finalize",
-          .label = "finishing the disk",
-          // It changes only a few settings, which is no reason to copy the layers that had them.
-          .origin = image::LayerOrigin::private_image};
+  return {.text = std::move(text), .step = "finalize", .label = "finishing the disk"};
 }
 
 }  // namespace airlock::build

@@ -121,8 +121,8 @@ void write_layer(const Fd& disk, const LayeredDisk* parent, const DiskReport& ch
     for_each_changed_page(*parent, disk, candidates, [&](ByteRange page, std::string_view old_page) {
       changed += page;
       const size_t owner = parent->layer_at(page.lower());
-      if (origin == LayerOrigin::step && parent->layers()[owner].origin != LayerOrigin::public_image &&
-          !is_zero_page(old_page) && !is_directory_block(old_page) && !contains(changes.metadata, page))
+      if (parent->layers()[owner].origin != LayerOrigin::public_image && !is_zero_page(old_page) &&
+          !is_directory_block(old_page) && !contains(changes.metadata, page))
         deleted[owner] += page;
     });
     for (size_t i = 0; const Layer& layer : parent->layers())

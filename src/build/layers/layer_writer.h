@@ -29,7 +29,7 @@ std::vector<Digest> attachable_ids(const LayeredDisk& disk, size_t max_lower_lay
 // Returns the id of a disk with the same contents, which a sandbox may be given. That is `disk` itself if
 // possible.
 // - It has at most that many lower layers. The smallest of the others are merged into its top layer.
-// - It holds no data that a step deleted from a layer that is not public. Such a layer is replaced by a
+// - It holds no data that was deleted from a layer that is not public. Such a layer is replaced by a
 // redacted copy, which
 //   every template that deletes the same data shares.
 Digest store_attachable(const LayeredDisk& disk, size_t max_lower_layers, const SaveIfMissing& store);
