@@ -150,13 +150,16 @@ class LayerBench {
     for (unsigned round = 0; round < options_.rounds.value_or(7); ++round) {
       costs.build.add(co_await time_build_on_base(client_, "timed", "touch ~/" + random_id_text()));
       costs.create.add((co_await time_use("timed")).created);
+      // The two do not alternate, because the server frees a whole list while the next request waits.
       for (int repeat = 0; repeat < 10; ++repeat) {
         const auto began = Clock::now();
         co_await client_.request("GET", "/v1/templates?limit=5");
-        const auto paged = Clock::now();
+        costs.page.add(Clock::now() - began);
+      }
+      for (int repeat = 0; repeat < 10; ++repeat) {
+        const auto began = Clock::now();
         const json::value all = co_await client_.request("GET", "/templates");
-        costs.page.add(paged - began);
-        costs.list.add(std::chrono::duration<double>(Clock::now() - paged) / all.as_array().size());
+        costs.list.add(std::chrono::duration<double>(Clock::now() - began) / all.as_array().size());
       }
       co_await client::delete_template(client_, "timed");
     }

@@ -17,9 +17,10 @@
 #include "base/guest_paths.h"
 #include "guest/device_mapper.h"
 #include "guest/devices.h"
+#include "guest/exec_hook.h"
 #include "guest/init_system.h"
 #include "guest/modules.h"
-#include "guest/trust/exec_hook.h"
+#include "guest/trust/root_registry.h"
 #include "guest/wrappers.h"
 #include "guest/writable_disk.h"
 
@@ -180,6 +181,7 @@ void enter_template(const Drives& drives, const MountRoot& map) {
   reserve_pid_1_for_systemd();
   enable_on_demand_modules();
   start_exec_hook();
+  start_root_registry();
 }
 
 void freeze_writable_disk() { check(::ioctl(writable_root.get(), FIFREEZE, 0), "freeze the writable disk"); }

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "guest/modules.h"
 #include "guest/swap.h"
-#include "guest/trust/runc_wrapper.h"
+#include "guest/trust/runtime_wrapper.h"
 #include "guest/trust/trust.h"
 #include "guest/wrappers.h"
 
@@ -31,8 +31,8 @@ int run_modprobe(const Arguments& argv) {
 
 int run_command(const Arguments& argv) {
   const fs::path name = fs::path(argv.at(0)).filename();
-  if (name == "swapon" || name == "swapoff") return run_swap_command(argv);
-  if (name == "runc") return run_runc(argv);
+  if (is_swap_program(name)) return run_swap_command(argv);
+  if (is_container_runtime(name)) return run_container_runtime(argv);
   if (name == "modprobe" && find_wrapped_program(name)) exec_program(wrapped_command(argv));
   if (name == "modprobe" || name == "exe") return run_modprobe(argv);
   if (argv.size() >= 3 && argv[1] == "add-authorities") {

@@ -25,13 +25,6 @@ std::optional<Fd> try_to_reach(int family, const Address& address) {
   return socket;
 }
 
-Fd reach_path(const std::string& path) {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  path.copy(address.sun_path, sizeof address.sun_path - 1);
-  if (auto socket = try_to_reach(AF_UNIX, address)) return *std::move(socket);
-  throw os_error("reach " + in_quotes(path));
-}
-
 // The link's address is tried first, so that a server that trusts loopback does not mistake an outside client
 // for a local one.
 Fd reach_port(const Dial& request) {
@@ -63,9 +56,16 @@ void pass_output(const std::shared_ptr<Call>& call, const std::shared_ptr<Fd>& p
 
 }  // namespace
 
+Fd connect_to_path(const std::string& path) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.copy(address.sun_path, sizeof address.sun_path - 1);
+  if (auto socket = try_to_reach(AF_UNIX, address)) return *std::move(socket);
+  throw os_error("reach " + in_quotes(path));
+}
+
 void dial(const std::shared_ptr<Call>& call, const Dial& request) {
-  const auto peer =
-      std::make_shared<Fd>(request.port() != 0 ? reach_port(request) : reach_path(request.socket_path()));
+  const auto peer = std::make_shared<Fd>(request.port() != 0 ? reach_port(request)
+                                                             : connect_to_path(request.socket_path()));
   call->send_done();
   std::thread(pass_output, call, peer).detach();
 

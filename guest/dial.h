@@ -7,4 +7,7 @@ namespace airlock::guest {
 // Relays a connection to a program in the guest, until either side disconnects.
 void dial(const std::shared_ptr<Call>& call, const Dial& request);
 
+// Connects to a Unix stream socket.
+Fd connect_to_path(const std::string& path);
+
 }  // namespace airlock::guest

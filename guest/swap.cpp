@@ -2,12 +2,20 @@
 
 #include <linux/magic.h>
 #include <mntent.h>
+#include <poll.h>
+#include <sched.h>
 #include <sys/mount.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include <algorithm>
+#include <array>
+#include <atomic>
+#include <climits>
 #include <memory>
+#include <ranges>
+#include <sstream>
+#include <thread>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -51,21 +59,80 @@ void unmount_upper_files() {
   for (const std::string& path : paths) ::umount(path.c_str());
 }
 
+void mount_files_named_by(const Arguments& argv, const fs::path& directory) {
+  bool is_all = false;
+  for (const std::string& word : argv | std::views::drop(1)) {
+    mount_upper_file(directory / word);
+    is_all = is_all || word.starts_with("-a") || word == "--all";
+  }
+  for_each_mount("/etc/fstab", [&](const mntent& entry) {
+    if (is_all && std::string_view(entry.mnt_type) == MNTTYPE_SWAP) mount_upper_file(entry.mnt_fsname);
+  });
+}
+
+// The arguments are still in the old program's memory. The `syscall` file has the call's number, and then its
+// arguments in hexadecimal.
+Arguments arguments_of_pending_exec(const fs::path& process) {
+  constexpr size_t kMaxArguments = 64;
+  std::istringstream call(read_file(process / "syscall"));
+  long number = -1;
+  std::uint64_t path = 0;
+  std::uint64_t table = 0;
+  call >> number >> std::hex >> path >> table;
+  if (number != SYS_execve) return {};
+  const Fd memory = Fd::open(process / "mem", O_RDONLY);
+  Arguments argv;
+  for (std::uint64_t address = 0; argv.size() < kMaxArguments; table += sizeof address) {
+    read_at(memory, {reinterpret_cast<char*>(&address), sizeof address}, table);
+    if (address == 0) break;
+    // The read is short where the mapping ends.
+    std::array<char, PATH_MAX + 1> text{};
+    check(::pread(memory.get(), text.data(), PATH_MAX, static_cast<off_t>(address)), "read an argument");
+    argv.emplace_back(text.data());
+  }
+  return argv;
+}
+
+bool is_run_by_guests_root(const fs::path& process) {
+  return read_file(process / "status").find("\nUid:\t0\t0\t") != std::string::npos &&
+         fs::equivalent(process / "root", "/");
+}
+
+// One program's end must not unmount the file that another is about to use.
+std::atomic<int> running_swap_programs = 0;
+
+void unmount_after_exit(const Fd& process) {
+  // The caller's next command may remove the file, so this thread must run first.
+  const sched_param priority{.sched_priority = 1};
+  ::sched_setscheduler(0, SCHED_FIFO, &priority);
+  pollfd exited{.fd = process.get(), .events = POLLIN};
+  ::poll(&exited, 1, -1);
+  if (--running_swap_programs == 0) unmount_upper_files();
+}
+
 }  // namespace
+
+bool is_swap_program(const fs::path& program) {
+  return program.filename() == "swapon" || program.filename() == "swapoff";
+}
 
 int run_swap_command(const Arguments& argv) {
   const Arguments command = wrapped_command(argv);
   if (::geteuid() != 0) exec_program(command);
   const ScopeGuard unmount(unmount_upper_files);
-  if (argv[0].ends_with("swapon")) {
-    std::for_each(argv.begin() + 1, argv.end(), mount_upper_file);
-    const bool is_all = std::ranges::any_of(
-        argv, [](const std::string& word) { return word.starts_with("-a") || word == "--all"; });
-    for_each_mount("/etc/fstab", [&](const mntent& entry) {
-      if (is_all && std::string_view(entry.mnt_type) == MNTTYPE_SWAP) mount_upper_file(entry.mnt_fsname);
-    });
-  }
+  if (argv[0].ends_with("swapon")) mount_files_named_by(argv, fs::current_path());
   return run_in_foreground(command);
+}
+
+void prepare_swap_at_launch(pid_t pid, const fs::path& program) {
+  const fs::path process = "/proc/" + std::to_string(pid);
+  if (!is_run_by_guests_root(process)) return;
+  Fd running = open_pidfd(pid);
+  ++running_swap_programs;
+  std::thread(unmount_after_exit, std::move(running)).detach();
+  // If the wrapper is the caller, no file is left to mount.
+  if (program.filename() == "swapon")
+    mount_files_named_by(arguments_of_pending_exec(process), fs::read_symlink(process / "cwd"));
 }
 
 }  // namespace airlock::guest

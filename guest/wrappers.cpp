@@ -12,12 +12,13 @@
 
 namespace airlock::guest {
 
-void install_wrapper(const std::string& name) {
+fs::path install_wrapper(const std::string& name) {
   const fs::path directory = "/usr/local/sbin";
   // A full disk, or a file of that name, must not fail a boot.
   std::error_code ignored;
   fs::create_directories(directory, ignored);
   fs::create_symlink(guest_path::kAgent, directory / name, ignored);
+  return directory / name;
 }
 
 std::optional<fs::path> find_wrapped_program(const fs::path& name) {

@@ -6,8 +6,8 @@
 
 namespace airlock::guest {
 
-// Does nothing if the guest has its own file there.
-void install_wrapper(const std::string& name);
+// Returns the wrapper's path. Does nothing if the guest has its own file there.
+fs::path install_wrapper(const std::string& name);
 
 // The program that a wrapper of that name hides, if it is installed.
 std::optional<fs::path> find_wrapped_program(const fs::path& name);

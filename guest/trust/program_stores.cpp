@@ -84,21 +84,19 @@ void update_chromium_store(FileEditor& editor, const Authorities& authorities, c
   if (status.st_uid == launch.uid || (status.st_mode & S_IWOTH) != 0) update_home(home->second);
 }
 
-// Firefox makes a database for each profile, so it gets an enterprise policy, in the one file that it will
-// read.
-void update_firefox_store(FileEditor& editor, const Authorities& authorities, const Launch& launch) {
-  if (!fs::exists(launch.program.parent_path() / "libxul.so")) return;
+// Firefox reads only the first certificate of a file.
+std::vector<std::string> put_certificate_files(FileEditor& editor, const Authorities& authorities) {
   std::vector<std::string> paths;
   for (const Authority& each : authorities.certificates) {
     paths.push_back(
-        fs::path(guest_path::kNssDatabase).replace_filename(std::to_string(paths.size()) + ".pem"));
+        fs::path(guest_path::kFirefoxPolicies).replace_filename(std::to_string(paths.size()) + ".pem"));
     editor.put(paths.back(), each.pem);
   }
-  fs::path file = "/etc/firefox/policies/policies.json";
-  if (!fs::exists(file)) {
-    enter_directory(launch.program.parent_path(), launch);
-    file = "distribution/policies.json";
-  }
+  return paths;
+}
+
+void add_to_firefox_policies(FileEditor& editor, const fs::path& file,
+                             const std::vector<std::string>& paths) {
   boost::json::value document = boost::json::parse(read_regular_file(file).value_or("{}"));
   const auto member = [](boost::json::value& parent, const char* name,
                          const boost::json::value& otherwise) -> boost::json::value& {
@@ -112,6 +110,19 @@ void update_firefox_store(FileEditor& editor, const Authorities& authorities, co
     if (std::ranges::count(listed, boost::json::value(path)) == 0) listed.emplace_back(path);
   }
   editor.put(file, serialize(document) + "\n");
+}
+
+// Firefox makes a database for each profile, so it gets an enterprise policy, in the one file that it will
+// read.
+void update_firefox_store(FileEditor& editor, const Authorities& authorities, const Launch& launch) {
+  if (!fs::exists(launch.program.parent_path() / "libxul.so")) return;
+  const std::vector<std::string> paths = put_certificate_files(editor, authorities);
+  fs::path file = "/etc/firefox/policies/policies.json";
+  if (!fs::exists(file)) {
+    enter_directory(launch.program.parent_path(), launch);
+    file = "distribution/policies.json";
+  }
+  add_to_firefox_policies(editor, file, paths);
 }
 
 using StoreUpdate = void (*)(FileEditor&, const Authorities&, const Launch&);
@@ -133,6 +144,10 @@ StoreUpdate store_update_for(std::string_view file_name) {
 }
 
 }  // namespace
+
+void put_firefox_policies(FileEditor& editor, const Authorities& authorities) {
+  add_to_firefox_policies(editor, guest_path::kFirefoxPolicies, put_certificate_files(editor, authorities));
+}
 
 bool has_own_store(const fs::path& program) {
   return store_update_for(program.filename().native()) != nullptr;

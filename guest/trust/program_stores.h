@@ -18,6 +18,9 @@ struct Launch {
   Variables environment;
 };
 
+// Writes guest_path::kFirefoxPolicies, for a Firefox that finds its policies through a variable.
+void put_firefox_policies(FileEditor& editor, const Authorities& authorities);
+
 // Judges by the file's name alone.
 bool has_own_store(const fs::path& program);
 

@@ -21,7 +21,7 @@ Root::Root(const fs::path& path) : directory_(Fd::open(path, O_PATH | O_DIRECTOR
 
 bool Root::is_guests() const { return id_ == Root("/").id_; }
 
-fs::path Root::journal() const { return fs::path("/run/airlock/journals") / id_; }
+fs::path Root::journal() const { return fs::path(kJournalDirectory) / id_; }
 
 void Root::enter(const std::function<void()>& work) const {
   std::async(std::launch::async, [&] {

@@ -7,12 +7,14 @@
 
 namespace airlock::guest {
 
+inline constexpr const char* kJournalDirectory = "/run/airlock/journals";
+
 class Root {
  public:
   explicit Root(const fs::path& path);
 
   [[nodiscard]] bool is_guests() const;
-  // The record of changes. It is outside the root, and exists only while the root has the authorities.
+  // The record of changes. It is outside the root, and root_registry.h creates it.
   [[nodiscard]] fs::path journal() const;
 
   // Runs `work` on a thread whose root directory is this one, so that links mean what they mean to its

@@ -5,6 +5,7 @@
 
 #include "base/guest_paths.h"
 #include "guest/trust/java_keystore.h"
+#include "guest/trust/program_stores.h"
 
 namespace airlock::guest {
 namespace {
@@ -114,6 +115,7 @@ void add_to_system_stores(FileEditor& editor, const Authorities& authorities,
   add_to_bundles(editor, authorities, fallback_bundle);
   for (const Authority& each : authorities.certificates)
     editor.attempt([&] { add_to_hashed_directory(editor, each); });
+  editor.attempt([&] { put_firefox_policies(editor, authorities); });
   editor.attempt([&] { add_variable_files(editor, authorities.variables, own_variables); });
 }
 

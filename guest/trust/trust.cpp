@@ -2,8 +2,8 @@
 
 #include "base/files.h"
 #include "base/guest_paths.h"
-#include "guest/trust/exec_hook.h"
 #include "guest/trust/root.h"
+#include "guest/trust/root_registry.h"
 #include "guest/trust/system_stores.h"
 
 namespace airlock::guest {
@@ -12,11 +12,7 @@ std::vector<std::string> add_authorities(const fs::path& root_path, const Argume
   const Root root(root_path);
   const Authorities authorities = Authorities::read();
   const std::string guest_bundle = read_file_if_present(guest_path::kBundle).value_or(authorities.pem);
-  if (!root.is_guests()) {
-    fs::create_directories(root.journal().parent_path());
-    Fd::open(root.journal(), O_WRONLY | O_CREAT, 0600);
-    extend_exec_hook(root_path);
-  }
+  if (!root.is_guests()) register_root(root_path);
   return root.edit(
       [&](FileEditor& editor) { add_to_system_stores(editor, authorities, guest_bundle, own_variables); });
 }
@@ -31,7 +27,10 @@ void remove_authorities(const fs::path& root_path) {
     FileEditor::undo(*journal);
     remove_copies_of_authorities(editor, authorities);
   });
-  fs::remove(root.journal());
+  // The runtime of a rootless container cannot remove its journal.
+  overwrite_file(root.journal(), "");
+  std::error_code denied;
+  fs::remove(root.journal(), denied);
 }
 
 }  // namespace airlock::guest

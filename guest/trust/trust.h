@@ -4,8 +4,8 @@
 // step runs in. Each root gets the same treatment:
 //
 //   system_stores.h   the distribution's CA files, and the CA variables for each way of becoming a user
-//   exec_hook.h       the store of a JDK or a browser, at the moment when that program is run
-//   runc_wrapper.h    all of this for each container, and the variables in its environment
+//   launch.h          the store of a JDK or a browser, at the moment when that program is run
+//   runtime_wrapper.h all of this for each container, and the variables in its environment
 //
 // Any root but the guest's own may become an image, which must not trust the gateway wherever it goes. So the
 // changes to such a root are recorded, and undone afterwards.

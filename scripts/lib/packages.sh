@@ -65,6 +65,8 @@ test_packages() {
 
 heavy_test_packages() {
   bench_packages
+  # For a guest to mount.
+  echo btrfs-progs zstd
   # For Kubernetes.
   echo containernetworking-plugins
   unless_on_path containerd

@@ -81,6 +81,8 @@ make_test_images() {
   make_debian "$build/debian-with-docker.tar" "${small[@]}" \
     --include=systemd,docker.io,docker-cli,docker-buildx,docker-compose,iptables \
     --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt=path-exclude=/usr/bin/{ctr,containerd-shim,containerd-shim-runc-v1}
+  make_debian "$build/debian-with-podman.tar" "${small[@]}" --include=podman,crun,uidmap,fuse-overlayfs \
+    --dpkgopt='path-exclude=/usr/share/man/*'
   make_debian "$build/debian-with-clients.tar" "${small[@]}" \
     --include=default-jre-headless,chromium-headless-shell,firefox-esr,ruby \
     --dpkgopt='path-exclude=/usr/lib/*/'{'libLLVM*','libgallium*','libz3*'}

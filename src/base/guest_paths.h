@@ -16,5 +16,7 @@ inline constexpr const char* kSubjectHashes = "/etc/airlock/trust/subject-hashes
 inline constexpr const char* kTrustVariables = "/etc/airlock/trust/variables";
 // An NSS database that trusts those certificates.
 inline constexpr const char* kNssDatabase = "/etc/airlock/trust/cert9.db";
+// A Firefox policy that installs those certificates.
+inline constexpr const char* kFirefoxPolicies = "/etc/airlock/trust/firefox-policies.json";
 
 }  // namespace airlock::guest_path

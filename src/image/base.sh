@@ -19,11 +19,11 @@ packages='bash sudo ca-certificates curl wget git gh openssh-client iproute2 pro
   gcc g++ make libc6-dev kmod fuse3'
 boot_modules='virtio_mmio virtio_blk virtio_net virtio_balloon virtio-rng ext4 overlay
   dm-multipath dm-round-robin dm-delay'
-# A guest loads these on demand. They stay in its RAM, so the large filesystems are left out.
+# A guest loads these on demand. Their compressed files are in its RAM, in pages that guests share.
 on_demand_folders='net/netfilter net/bridge net/ipv4 net/ipv6 net/packet net/unix net/netlink net/xfrm'
 on_demand_modules='veth tun dummy macvlan ipvlan vxlan wireguard 8021q ifb sch_netem sch_tbf sch_htb sch_ingress
   cls_u32 cls_bpf act_mirred loop zram autofs4 binfmt_misc cuse erofs squashfs isofs vfat nls_cp437 nls_ascii nls_utf8
-  lz4 zstd'
+  lz4 zstd xfs btrfs exfat ntfs3 nfs nfsv3 nfsv4 nfsd cifs nbd dm-crypt dm-snapshot dm-thin-pool'
 
 step() { printf 'airlock: base %s\n' "$*" >&2; }
 

@@ -50,8 +50,10 @@ def test_a_killed_gateway_means_no_traffic_and_then_recovers(guest, server, inte
         address = socket.gethostbyname('api.example.test')
         old = connect(address, 2222)
         old.recv(6)
-        wait_for_the_test()
+        print("connected")
         try:
+            # This waits for the gateway's end. Input could not reach the guest while the launcher is stopped.
+            old.recv(1)
             old.sendall(b'forbidden')
             report(old.recv(9).decode() or 'cut')
         except OSError:
@@ -64,19 +66,18 @@ def test_a_killed_gateway_means_no_traffic_and_then_recovers(guest, server, inte
         report(raw('evil.test', 2222, 'forbidden')[:20])
     """)
     pid = process.pid()
-    await_output(process, "waiting\n")
+    await_output(process, "connected\n")
     (first,) = server.gateways()
     # While the launcher is stopped no new gateway can start, so the test can observe the outage.
     os.kill(server.launcher, signal.SIGSTOP)
     try:
         os.kill(first, signal.SIGKILL)
         wait_until(lambda: not host.alive(first), "the gateway is dead")
-        box.envd.process("SendInput", pid, input={"stdin": "Cg=="})
         assert await_output(process, "waiting\n") == '"cut"\nwaiting\n'
         assert (len(internet.origin.connections), internet.origin.received) == (1, b"")
     finally:
         os.kill(server.launcher, signal.SIGCONT)
-    box.envd.process("CloseStdin", pid)
+    box.envd.process("CloseStdin", pid).expect(200)
     assert process.finish()[0].splitlines() == [b'"hello\\n"', b'"ConnectionResetError"']
     wait_until(lambda: internet.origin.received, "the origin has read")
     assert internet.origin.received == b"permitted"

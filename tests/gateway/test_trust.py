@@ -43,6 +43,12 @@ def test_the_system_store_needs_no_variable(guest, internet):
     assert [request.path for request in internet.origin.requests] == ["/bundle", "/hashed", "/go"]
 
 
+def test_playwrights_firefox_is_given_a_policy_that_installs_the_authorities(guest):
+    box = guest(**POLICY)
+    installed = "cat $(jq -r '.policies.Certificates.Install[]' $PLAYWRIGHT_FIREFOX_POLICIES_JSON)"
+    assert box.shell(installed, AS_USER) == box.shell("cat $NODE_EXTRA_CA_CERTS")
+
+
 def test_a_client_with_its_own_authorities_is_pointed_to_passthrough(guest):
     box = guest(**POLICY)
     own = "curl -sS --cacert /etc/ssl/certs/ISRG_Root_X1.pem --capath /nonexistent"
@@ -53,14 +59,15 @@ def test_a_client_with_its_own_authorities_is_pointed_to_passthrough(guest):
 def test_a_file_that_is_only_named_like_a_client_runs_and_gains_nothing(guest):
     box = guest(**POLICY)
     box.shell("useradd -m other; echo {} > /root/private")
-    script = """set -e
+    names = "java chrome firefox runc podman swapon"
+    script = f"""set -e
         mkdir -p jdk/bin jdk/lib/security .pki/nssdb
         mkfifo jdk/lib/security/cacerts; ln -s /root/private .pki/nssdb/pkcs11.txt
-        for name in java chrome firefox runc; do cp /bin/echo jdk/bin/$name; jdk/bin/$name $name; done
+        for name in {names}; do cp /bin/echo jdk/bin/$name; jdk/bin/$name $name; done
         cd /tmp; mkdir distribution; ln -s /root/private distribution/policies.json
         touch libxul.so; cp /bin/true firefox; ./firefox; test -L distribution/policies.json"""
     box.upload("/tmp/script", script.encode())
-    assert box.shell("su - other -c 'sh /tmp/script'").split() == ["java", "chrome", "firefox", "runc"]
+    assert box.shell("su - other -c 'sh /tmp/script'").split() == names.split()
     assert box.shell("cat /root/private") == "{}\n"
 
 

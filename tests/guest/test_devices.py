@@ -66,3 +66,32 @@ def test_a_swap_file_takes_memory_that_does_not_fit_and_can_be_removed(server):
         swapoff -a; rm /swapfile""")
         == "/swapfile\n"
     )
+
+
+def test_swapon_works_when_it_is_called_by_its_path(server):
+    guest = Guest(server)
+    script = """set -e
+        cd /var; fallocate -l 16M swap.1; chmod 600 swap.1; /sbin/mkswap -q swap.1
+        /sbin/swapon --priority 5 swap.1; /sbin/swapon --show=NAME,PRIO --noheadings --raw; /sbin/swapoff swap.1
+        echo '/var/swap.1 none swap sw 0 0' >> /etc/fstab
+        /sbin/swapon -a; /sbin/swapon --show=NAME --noheadings; /sbin/swapoff -a; rm swap.1"""
+    assert guest.shell(script) == "/var/swap.1 5\n/var/swap.1\n"
+
+
+@pytest.mark.heavy
+def test_the_large_filesystems_load_on_demand(server, tmp_path):
+    guest = Guest(server)
+    for kind in ("xfs", "btrfs"):
+        with open(tmp_path / kind, "wb") as image:
+            image.truncate(300 << 20)
+        subprocess.run([f"mkfs.{kind}", "-q", tmp_path / kind], check=True)
+        guest.upload(
+            "/image.tar.zst", subprocess.check_output(["tar", "-C", tmp_path, "-cS", "--zstd", kind])
+        )
+        script = f"set -e; cd /; tar -xf image.tar.zst; mount -o loop {kind} /mnt; echo kept > /mnt/file"
+        assert (
+            guest.shell(f"{script}; umount /mnt; mount -o loop {kind} /mnt; cat /mnt/file; umount /mnt")
+            == "kept\n"
+        )
+    guest.shell("modprobe -a nfsv4 nfsd cifs exfat ntfs3 nbd dm-crypt")
+    assert {"nfs4", "nfsd", "cifs", "exfat", "ntfs3"} <= set(guest.shell("cat /proc/filesystems").split())

@@ -4,6 +4,7 @@ import base64
 import http.client
 import json
 import struct
+import time
 from dataclasses import dataclass
 
 from harness.waiting import WAIT_TIMEOUT
@@ -59,6 +60,7 @@ class Stream:
         self.response = connection.getresponse()
         assert self.response.status == 200, self.response.read()
         self.outcome = None
+        self.heard_at = time.monotonic()
 
     def __iter__(self):
         return self
@@ -70,7 +72,12 @@ class Stream:
             self.outcome = message
             self.close()
             raise StopIteration
-        return message.get("event", message)
+        event = message.get("event", message)
+        if "keepalive" not in event:
+            self.heard_at = time.monotonic()
+        # Keepalives defeat the socket's own timeout.
+        assert time.monotonic() < self.heard_at + 5 * WAIT_TIMEOUT, "gave up waiting for an event"
+        return event
 
     def pid(self):
         return next(self)["start"]["pid"]

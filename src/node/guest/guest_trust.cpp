@@ -67,6 +67,8 @@ Variables trust_variables() {
   }
   // Node adds this file to its own list, and would be slow to load a whole bundle.
   env["NODE_EXTRA_CA_CERTS"] = guest_path::kAuthorities;
+  // Playwright's Firefox reads its policies from this file alone.
+  env["PLAYWRIGHT_FIREFOX_POLICIES_JSON"] = guest_path::kFirefoxPolicies;
   return env;
 }
 

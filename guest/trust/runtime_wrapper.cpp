@@ -1,4 +1,4 @@
-#include "guest/trust/runc_wrapper.h"
+#include "guest/trust/runtime_wrapper.h"
 
 #include <unistd.h>
 
@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "guest/trust/authorities.h"
 #include "guest/trust/file_editor.h"
+#include "guest/trust/program_stores.h"
 #include "guest/trust/root.h"
 #include "guest/trust/trust.h"
 #include "guest/wrappers.h"
@@ -20,8 +21,10 @@ namespace {
 
 namespace json = boost::json;
 
+constexpr std::array kRuntimes = {"runc", "crun"};
+
 // Returns the value of --NAME VALUE, --NAME=VALUE or -N VALUE.
-std::optional<std::string> runc_option(std::span<const std::string> words, const std::string& name) {
+std::optional<std::string> runtime_option(std::span<const std::string> words, const std::string& name) {
   for (size_t i = 0; i < words.size(); ++i) {
     if (words[i].starts_with("--" + name + "=")) return std::string(split_once(words[i], '=').second);
     if ((words[i] == "--" + name || words[i] == "-" + name.substr(0, 1)) && i + 1 < words.size())
@@ -75,25 +78,41 @@ bool container_will_have(const json::array& mounts, const fs::path& root, const 
   return has_it;
 }
 
-// `argv` ends with the container's id.
-void prepare_exec(const Arguments& argv) {
-  // Without this file, runc takes the environment from the container's configuration.
-  const auto path = runc_option(argv, "process");
+// `runtime` is the command up to its verb. `words` is the rest, and ends with the container's id.
+void prepare_exec(Arguments runtime, std::span<const std::string> words) {
+  // Without this file, the runtime takes the environment from the container's configuration.
+  const auto path = runtime_option(words, "process");
   if (!path) return;
-  const json::value state =
-      read_spec(fs::path(runc_option(argv, "root").value_or("/run/runc")) / argv.back() / "state.json");
-  const fs::path root = "/proc/" + serialize(state.at("init_process_pid")) + "/root";
+  runtime.insert(runtime.end(), {"state", words.back()});
+  const fs::path root = "/proc/" + serialize(json::parse(run_program(runtime)).at("pid")) + "/root";
   json::value process = read_spec(*path);
   add_missing_variables(process, std::bind_front(is_file_in, root));
   overwrite_file(*path, serialize(process));
 }
 
+// The agent may be unable to write in a rootless container, so the JDK on its PATH gets a store in advance.
+void prepare_java_if_rootless(const fs::path& root, json::value& process) {
+  if (read_file("/proc/self/uid_map").find("4294967295") != std::string::npos) return;
+  const Authorities authorities = Authorities::read();
+  for (const json::value& each : array_in(process, "env")) {
+    const auto [name, value] = split_once(each.as_string(), '=');
+    if (name != "PATH") continue;
+    for (const fs::path directory : split(value, ':')) {
+      Root(root).edit([&](FileEditor& editor) {
+        editor.attempt(
+            [&] { update_own_store(editor, authorities, {.program = fs::canonical(directory / "java")}); });
+      });
+    }
+  }
+}
+
 // Sets `root` as soon as there is something to undo.
 void prepare_container(std::span<const std::string> words, bool is_detached, fs::path& root) {
-  const fs::path bundle = fs::absolute(runc_option(words, "bundle").value_or("."));
+  const fs::path bundle = fs::absolute(runtime_option(words, "bundle").value_or("."));
   json::value spec = read_spec(bundle / "config.json");
   root = bundle / std::string_view(spec.at("root").at("path").as_string());
   add_authorities(root, variable_names_in(spec.at("process")));
+  prepare_java_if_rootless(root, spec.at("process"));
   const json::array mounts = array_in(spec, "mounts");
   add_missing_variables(spec.at("process"),
                         [&](const fs::path& path) { return container_will_have(mounts, root, path); });
@@ -107,9 +126,39 @@ void prepare_container(std::span<const std::string> words, bool is_detached, fs:
   overwrite_file(bundle / "config.json", serialize(spec));
 }
 
+bool sets_runtime_path(std::string_view settings, std::string_view runtime) {
+  return std::ranges::any_of(split(settings, '\n'), [&](std::string_view line) {
+    return trim(split_once(line, '=').first) == runtime;
+  });
+}
+
+// A file in this directory overrides the main file, so a runtime that the main file locates is left out.
+void direct_podman_to_wrappers() {
+  const std::string own = read_regular_file("/etc/containers/containers.conf").value_or("");
+  std::string settings = "# Airlock's wrappers make containers trust the gateway.\n[engine.runtimes]\n";
+  for (const char* runtime : kRuntimes) {
+    if (find_wrapped_program(runtime) && !sets_runtime_path(own, runtime))
+      settings.append(runtime).append(" = [\"").append(install_wrapper(runtime)).append("\"]\n");
+  }
+  FileEditor(Fd()).put("/etc/containers/containers.conf.d/00-airlock-trust.conf", settings);
+}
+
 }  // namespace
 
-int run_runc(const Arguments& argv) {
+bool is_container_runtime(const fs::path& program) {
+  return std::ranges::count(kRuntimes, program.filename().native()) > 0;
+}
+
+bool has_own_runtime_paths(const fs::path& program) {
+  return program.filename() == "podman" || program.filename() == "buildah";
+}
+
+void install_runtime_wrappers(const fs::path& program) {
+  if (has_own_runtime_paths(program)) return direct_podman_to_wrappers();
+  install_wrapper(program.filename());
+}
+
+int run_container_runtime(const Arguments& argv) {
   const Arguments command = wrapped_command(argv);
   constexpr std::array kVerbs = {"create", "run", "exec"};
   const auto verb = std::ranges::find_first_of(argv, kVerbs);
@@ -120,7 +169,7 @@ int run_runc(const Arguments& argv) {
   fs::path root;
   try {
     if (*verb == "exec") {
-      prepare_exec(argv);
+      prepare_exec({command.begin(), command.begin() + (verb - argv.begin())}, words);
     } else {
       prepare_container(words, is_detached, root);
     }
