@@ -31,6 +31,9 @@ constexpr unsigned long kNoSuidNoDev = MS_NOSUID | MS_NODEV;
 
 // The guest's root hides this mount.
 Fd writable_root;
+// These two wait for the root.
+Fd module_mount;
+Fd agent_mount;
 
 void mount_at(const fs::path& target, const std::string& source, const char* type, unsigned long flags = 0,
               const char* options = nullptr) {
@@ -164,18 +167,21 @@ Drives start_system() {
   bring_up_loopback();
   bring_up_link(kGuestEnd, kHostEnd);
   route_everything_through(kHostEnd);
+  // A generic guest's snapshot holds all that is done here, so a create does not repeat it.
+  module_mount = clone_mount(initramfs_module_tree());
+  agent_mount = clone_mount("/init");
+  create_layer_device();
+  open_exec_hook();
   return drives;
 }
 
 void enter_template(const Drives& drives, const MountRoot& map) {
-  const Fd modules = clone_mount(initramfs_module_tree());
-  const Fd agent = clone_mount("/init");
   mount_writable_disk();
   enter_root(stack_layers(drives, map));
   mount_run();
-  mount_modules(modules);
+  mount_modules(std::exchange(module_mount, {}));
   create_sparse(guest_path::kAgent, 0, 0755);
-  attach_mount(agent, guest_path::kAgent);
+  attach_mount(std::exchange(agent_mount, {}), guest_path::kAgent);
   for (const char* name : {"swapon", "swapoff"}) install_wrapper(name);
   if (!find_wrapped_program("modprobe")) install_wrapper("modprobe");
   reserve_pid_1_for_systemd();

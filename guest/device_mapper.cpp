@@ -43,6 +43,11 @@ std::optional<dm_ioctl> call_mapper(unsigned long request, std::string_view name
 
 void open_device_mapper() { mapper_control = Fd::open("/dev/mapper/control", O_RDWR); }
 
+void create_mapper_device(std::string_view name) {
+  if (!call_mapper(DM_DEV_CREATE, name) && errno != EBUSY)
+    throw os_error("create the device " + std::string(name));
+}
+
 fs::path map_device(std::string_view name, const std::vector<MapperTarget>& table, DeviceAccess access) {
   std::string payload;
   std::uint64_t start = 0;
@@ -57,11 +62,12 @@ fs::path map_device(std::string_view name, const std::vector<MapperTarget>& tabl
   }
   const dm_ioctl load{.target_count = static_cast<std::uint32_t>(table.size()),
                       .flags = access == DeviceAccess::read_only ? DM_READONLY_FLAG : 0U};
-  const auto created = call_mapper(DM_DEV_CREATE, name);
+  create_mapper_device(name);
   // Without the suspend flag, DM_DEV_SUSPEND resumes the device.
-  if (!created || !call_mapper(DM_TABLE_LOAD, name, load, payload) || !call_mapper(DM_DEV_SUSPEND, name))
-    throw os_error("map the device " + std::string(name));
-  return "/dev/dm-" + std::to_string(minor(created->dev));
+  const auto resumed =
+      call_mapper(DM_TABLE_LOAD, name, load, payload) ? call_mapper(DM_DEV_SUSPEND, name) : std::nullopt;
+  if (!resumed) throw os_error("map the device " + std::string(name));
+  return "/dev/dm-" + std::to_string(minor(resumed->dev));
 }
 
 std::string device_number_of(const fs::path& node) {

@@ -24,7 +24,9 @@ enum class DeviceAccess : bool { read_write, read_only };
 // Call this early, before the guest's own programs could remove the device node.
 void open_device_mapper();
 
-// Returns the new device's node.
+// Creates a device without a table, unless it exists.
+void create_mapper_device(std::string_view name);
+// Creates the device if necessary, gives it the table, and returns its node.
 fs::path map_device(std::string_view name, const std::vector<MapperTarget>& table,
                     DeviceAccess access = DeviceAccess::read_write);
 // MAJOR:MINOR, by which a table names a device.

@@ -6,6 +6,11 @@
 #include "guest/device_mapper.h"
 
 namespace airlock::guest {
+namespace {
+
+constexpr const char* kLayerDevice = "airlock-template";
+
+}  // namespace
 
 // A VMM attaches the lower layers, the top layer and the writable disk, in that order. Some machines then
 // number their drives backwards.
@@ -16,6 +21,8 @@ Drives find_drives() {
   if (read_file("/sys/block/vda/ro").starts_with('1')) std::ranges::reverse(nodes);
   return {nodes.at(0), {nodes.begin() + 1, nodes.end()}};
 }
+
+void create_layer_device() { create_mapper_device(kLayerDevice); }
 
 fs::path stack_layers(const Drives& drives, const MountRoot& map) {
   if (map.layers_size() == 1 && map.layers(0) == 0) return drives.layers.at(0);
@@ -29,7 +36,7 @@ fs::path stack_layers(const Drives& drives, const MountRoot& map) {
     table.push_back({sectors, "linear", numbers.at(map.layers(i)) + " " + std::to_string(start)});
     start += sectors;
   }
-  return map_device("airlock-template", table, DeviceAccess::read_only);
+  return map_device(kLayerDevice, table, DeviceAccess::read_only);
 }
 
 }  // namespace airlock::guest

@@ -16,6 +16,8 @@ struct Drives {
 
 Drives find_drives();
 
+// Does the part of stack_layers() that needs no map.
+void create_layer_device();
 // Returns a read-only device that has each block from the layer that the map names.
 fs::path stack_layers(const Drives& drives, const MountRoot& map);
 

@@ -68,12 +68,15 @@ void answer(const fanotify_event_metadata& event) {
 
 }  // namespace
 
-void start_exec_hook() {
+void open_exec_hook() {
   // With a limited queue, the kernel would refuse an exec when memory is short.
   fanotify_group =
       check(::fanotify_init(FAN_CLASS_CONTENT | FAN_CLOEXEC | FAN_UNLIMITED_QUEUE | FAN_UNLIMITED_MARKS,
                             O_RDONLY | O_CLOEXEC),
             "watch for programs");
+}
+
+void start_exec_hook() {
   std::thread(answer_forever).detach();
   extend_exec_hook("/");
 }

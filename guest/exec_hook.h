@@ -9,6 +9,7 @@
 
 namespace airlock::guest {
 
+void open_exec_hook();
 // Covers the guest's root filesystem.
 void start_exec_hook();
 

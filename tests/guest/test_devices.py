@@ -72,7 +72,8 @@ def test_swapon_works_when_it_is_called_by_its_path(server):
     guest = Guest(server)
     script = """set -e
         cd /var; fallocate -l 16M swap.1; chmod 600 swap.1; /sbin/mkswap -q swap.1
-        /sbin/swapon --priority 5 swap.1; /sbin/swapon --show=NAME,PRIO --noheadings --raw; /sbin/swapoff swap.1
+        /sbin/swapon --priority 5 swap.1; /sbin/swapon --show=NAME,PRIO --noheadings --raw
+        /sbin/swapoff swap.1
         echo '/var/swap.1 none swap sw 0 0' >> /etc/fstab
         /sbin/swapon -a; /sbin/swapon --show=NAME --noheadings; /sbin/swapoff -a; rm swap.1"""
     assert guest.shell(script) == "/var/swap.1 5\n/var/swap.1\n"
