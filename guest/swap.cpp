@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <climits>
 #include <memory>
+#include <mutex>
 #include <ranges>
 #include <sstream>
 #include <thread>
@@ -74,7 +74,11 @@ void mount_files_named_by(const Arguments& argv, const fs::path& directory) {
 // arguments in hexadecimal.
 Arguments arguments_of_pending_exec(const fs::path& process) {
   constexpr size_t kMaxArguments = 64;
-  std::istringstream call(read_file(process / "syscall"));
+  std::string state;
+  // The process wakes the agent just before it begins to wait.
+  while ((state = read_file(process / "syscall")).starts_with("running"))
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  std::istringstream call(state);
   long number = -1;
   std::uint64_t path = 0;
   std::uint64_t table = 0;
@@ -99,7 +103,8 @@ bool is_run_by_guests_root(const fs::path& process) {
 }
 
 // One program's end must not unmount the file that another is about to use.
-std::atomic<int> running_swap_programs = 0;
+std::mutex swap_mounts_mutex;
+int running_swap_programs = 0;
 
 void unmount_after_exit(const Fd& process) {
   // The caller's next command may remove the file, so this thread must run first.
@@ -107,6 +112,7 @@ void unmount_after_exit(const Fd& process) {
   ::sched_setscheduler(0, SCHED_FIFO, &priority);
   pollfd exited{.fd = process.get(), .events = POLLIN};
   ::poll(&exited, 1, -1);
+  const std::scoped_lock lock(swap_mounts_mutex);
   if (--running_swap_programs == 0) unmount_upper_files();
 }
 
@@ -128,6 +134,7 @@ void prepare_swap_at_launch(pid_t pid, const fs::path& program) {
   const fs::path process = "/proc/" + std::to_string(pid);
   if (!is_run_by_guests_root(process)) return;
   Fd running = open_pidfd(pid);
+  const std::scoped_lock lock(swap_mounts_mutex);
   ++running_swap_programs;
   std::thread(unmount_after_exit, std::move(running)).detach();
   // If the wrapper is the caller, no file is left to mount.

@@ -71,11 +71,15 @@ def test_a_swap_file_takes_memory_that_does_not_fit_and_can_be_removed(server):
 def test_swapon_works_when_it_is_called_by_its_path(server):
     guest = Guest(server)
     script = """set -e
-        cd /var; fallocate -l 16M swap.1; chmod 600 swap.1; /sbin/mkswap -q swap.1
+        cd /var; fallocate -l 1M swap.1; chmod 600 swap.1; /sbin/mkswap -q swap.1
         /sbin/swapon --priority 5 swap.1; /sbin/swapon --show=NAME,PRIO --noheadings --raw
         /sbin/swapoff swap.1
         echo '/var/swap.1 none swap sw 0 0' >> /etc/fstab
-        /sbin/swapon -a; /sbin/swapon --show=NAME --noheadings; /sbin/swapoff -a; rm swap.1"""
+        /sbin/swapon -a; /sbin/swapon --show=NAME --noheadings; /sbin/swapoff -a
+        for round in {1..30}; do
+            cp swap.1 swap.2; /sbin/swapon swap.2; /sbin/swapoff swap.2; /sbin/swapon swap.2
+            /sbin/swapoff swap.2; rm swap.2
+        done"""
     assert guest.shell(script) == "/var/swap.1 5\n/var/swap.1\n"
 
 

@@ -184,7 +184,9 @@ class Server(BaseServer):
             with contextlib.suppress(OSError, StopIteration):
                 vmms = self.vmms()
                 jailed = all(host.cgroup_of(pid, "cpu") in self.cgroups() for pid in vmms)
-                full = len(vmms) == size and jailed and not any(map(host.in_background, vmms))
+                # A VM that boots to make a snapshot is not in a pool.
+                booted = any(self.data.glob("store/vms/*/ro/kernel"))
+                full = len(vmms) == size and jailed and not booted and not any(map(host.in_background, vmms))
                 # The launcher raises the priority, and has replied to the server once it sleeps again.
                 return full and host.status(self.launcher)["State"].startswith("S")
 

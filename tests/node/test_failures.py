@@ -64,7 +64,7 @@ def test_a_guest_whose_agent_is_gone_counts_as_crashed(server, envd):
         for number in os.listdir("/proc/1/fd"):
             if os.readlink(f"/proc/1/fd/{number}").startswith("socket:"):
                 each = socket.socket(fileno=ctypes.CDLL(None).syscall(438, os.pidfd_open(1), int(number), 0))
-                if each.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
+                if each.family == socket.AF_INET and each.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
                     each.shutdown(socket.SHUT_RDWR)
                     break"""
     envd.write_marker("kept").run(f"sudo python3 -c '{close_listener}'")
