@@ -102,7 +102,7 @@ Task<BareVmm::Running> BareVmm::start(Arguments command, std::function<void()> i
   });
   Started vm = spawn(directory, in_namespace);
   const StartTimes times = co_await async::with_timeout(
-      5min, "the bare VMM",
+      60min, "the bare VMM",
       restore_and_run(traits().name, directory, std::move(command), std::move(vm.socket), vm.began));
   co_return Running{vm.pid, directory, times};
 }

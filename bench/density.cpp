@@ -174,7 +174,7 @@ class DensityBench {
                    {"list, few alive", few_.list},
                    {"list, many alive", many_.list},
                    {"list, many suspended", beside_suspended_.list}});
-    print_ratio("MiB more than the bare VMM", cost.mib - bare.mib, 3);
+    print_ratio("MiB more than the bare VMM", cost.mib - bare.mib, 2);
     for (const auto& [name, row] : {std::pair{"create", &RequestTimes::create},
                                     {"exec", &RequestTimes::exec},
                                     {"list", &RequestTimes::list}}) {

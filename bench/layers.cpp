@@ -110,7 +110,9 @@ class LayerBench {
   }
 
   // The templates in between are imports, which each have a disk of their own and need no builder VM.
-  Task<> measure_many_templates() {
+  // `other` is a server with few templates. The two alternate, because the host's speed drifts during the
+  // imports.
+  Task<> measure_many_templates(LayerBench& other) {
     for (const client::TemplateInfo& each : co_await client::list_templates(client_)) {
       if (each.name != "base") co_await client::delete_template(client_, each.name);
     }
@@ -119,8 +121,18 @@ class LayerBench {
                         {{"stages", json::array(1, json::object{{"steps", json::array(1, step)}})}});
     const fs::path exported = root_.parent_path() / "tiny.airlock";
     co_await client::export_template(client_, "tiny", create_sparse(exported, 0, 0644).get());
-    const TemplateCosts few = co_await measure_costs_at(kFewTemplates, exported);
-    const TemplateCosts many = co_await measure_costs_at(options_.templates, exported);
+    co_await other.import_until(kFewTemplates, exported);
+    co_await import_until(options_.templates, exported);
+    flush_and_trim(root_);
+    // The other server's first round boots its generic guest.
+    TemplateCosts discarded;
+    co_await other.sample_costs(discarded);
+    TemplateCosts few;
+    TemplateCosts many;
+    for (unsigned round = 0; round < options_.rounds.value_or(7); ++round) {
+      for (const bool is_many : {round % 2 == 0, round % 2 != 0})
+        co_await (is_many ? sample_costs(many) : other.sample_costs(few));
+    }
     for (const auto& [name, row] : {std::pair{"build", &TemplateCosts::build},
                                     {"first create", &TemplateCosts::create},
                                     {"a page of the list", &TemplateCosts::page},
@@ -137,33 +149,32 @@ class LayerBench {
     co_return created.times;
   }
 
-  // Each round builds the template of that number, and deletes it again.
-  Task<TemplateCosts> measure_costs_at(size_t number, fs::path exported) {
+  // The next template then has that number.
+  Task<> import_until(size_t number, fs::path exported) {
     const size_t existing = std::min((co_await client::list_templates(client_)).size(), number - 1);
     co_await async::for_each_index(number - 1 - existing, kParallelBuilds, [&](size_t index) -> Task<> {
       const std::string name = fmt::format("import{}", existing + index);
       co_await wait_for_build(client_,
                               co_await client::import_template(client_, name, Fd::open(exported, O_RDONLY)));
     });
-    flush_and_trim(root_);
-    TemplateCosts costs;
-    for (unsigned round = 0; round < options_.rounds.value_or(7); ++round) {
-      costs.build.add(co_await time_build_on_base(client_, "timed", "touch ~/" + random_id_text()));
-      costs.create.add((co_await time_use("timed")).created);
-      // The two do not alternate, because the server frees a whole list while the next request waits.
-      for (int repeat = 0; repeat < 10; ++repeat) {
-        const auto began = Clock::now();
-        co_await client_.request("GET", "/v1/templates?limit=5");
-        costs.page.add(Clock::now() - began);
-      }
-      for (int repeat = 0; repeat < 10; ++repeat) {
-        const auto began = Clock::now();
-        const json::value all = co_await client_.request("GET", "/templates");
-        costs.list.add(std::chrono::duration<double>(Clock::now() - began) / all.as_array().size());
-      }
-      co_await client::delete_template(client_, "timed");
+  }
+
+  // Builds one more template, and deletes it again.
+  Task<> sample_costs(TemplateCosts& costs) {
+    costs.build.add(co_await time_build_on_base(client_, "timed", "touch ~/" + random_id_text()));
+    costs.create.add((co_await time_use("timed")).created);
+    // The two do not alternate, because the server frees a whole list while the next request waits.
+    for (int repeat = 0; repeat < 10; ++repeat) {
+      const auto began = Clock::now();
+      co_await client_.request("GET", "/v1/templates?limit=5");
+      costs.page.add(Clock::now() - began);
     }
-    co_return costs;
+    for (int repeat = 0; repeat < 10; ++repeat) {
+      const auto began = Clock::now();
+      const json::value all = co_await client_.request("GET", "/templates");
+      costs.list.add(std::chrono::duration<double>(Clock::now() - began) / all.as_array().size());
+    }
+    co_await client::delete_template(client_, "timed");
   }
 
   fs::path root_;
@@ -177,21 +188,23 @@ void bench_layers(const BenchOptions& options) {
   const FilesystemKind& kind = *std::ranges::find(filesystem_kinds(), false, &FilesystemKind::has_reflinks);
   fmt::print(stderr, "airlock: pulling {} images, and making {} templates\n", options.images,
              options.templates);
-  run_isolated({fs::path(kind.type) / "data"}, [&](const fs::path& scratch) {
-    if (!try_to_mount(kind, scratch / kind.type, "LAYER")) return;
-    const Origin origin(scratch);
-    LayerBench bench(scratch / kind.type, options, origin);
-    fmt::print("Layers on {}; {} cores\n\n", kind.type, std::thread::hardware_concurrency());
-    async::run(bench.measure_small_templates());
-    if (find_program("skopeo") && find_program("docker-registry")) {
-      ImageRegistry registry(scratch, origin);
-      async::run(bench.measure_shared_layers(registry));
-      async::run(bench.measure_pull(registry));
-    } else {
-      print_not_measured("IMAGES", "install the packages skopeo and docker-registry");
-    }
-    async::run(bench.measure_many_templates());
-  });
+  run_isolated({fs::path(kind.type) / "data", fs::path(kind.type) / "few/data"},
+               [&](const fs::path& scratch) {
+                 if (!try_to_mount(kind, scratch / kind.type, "LAYER")) return;
+                 const Origin origin(scratch);
+                 LayerBench bench(scratch / kind.type, options, origin);
+                 fmt::print("Layers on {}; {} cores\n\n", kind.type, std::thread::hardware_concurrency());
+                 async::run(bench.measure_small_templates());
+                 if (find_program("skopeo") && find_program("docker-registry")) {
+                   ImageRegistry registry(scratch, origin);
+                   async::run(bench.measure_shared_layers(registry));
+                   async::run(bench.measure_pull(registry));
+                 } else {
+                   print_not_measured("IMAGES", "install the packages skopeo and docker-registry");
+                 }
+                 LayerBench other(scratch / kind.type / "few", options, origin);
+                 async::run(bench.measure_many_templates(other));
+               });
 }
 
 }  // namespace airlock::bench

@@ -46,6 +46,7 @@ class LoadBench {
       co_await sample_fork(long_running);
     }
     co_await sample_burst();
+    co_await sample_large_fork(long_running, bare);
     // The baseline is measured before and after, because the creates must run without a break.
     const Duration span = std::chrono::seconds(options_.seconds);
     const auto restore = [&]() -> Task<> { co_await bare.time_restore(); };
@@ -81,6 +82,18 @@ class LoadBench {
                                    [&](size_t index) { return unpooled_.kill(sandboxes[index]); });
   }
 
+  Task<std::vector<RemoteSandbox>> fork(const RemoteSandbox& parent, size_t count) {
+    const json::value forks =
+        co_await unpooled_.request("POST", path_of(parent) + ":fork", {{"count", count}});
+    std::vector<RemoteSandbox> children;
+    for (const json::value& result : forks.at("results").as_array()) {
+      if (!result.as_object().contains("sandbox"))
+        throw Error(ErrorCode::internal, "a fork failed: " + serialize(result));
+      children.push_back({.id = std::string(result.at("sandbox").at("e2b_id").as_string())});
+    }
+    co_return children;
+  }
+
   Task<> sample_fork(const RemoteSandbox& parent) {
     constexpr size_t kChildren = 10;
     std::vector<RemoteSandbox> made;
@@ -92,15 +105,30 @@ class LoadBench {
     co_await remove_all(std::exchange(made, {}));
 
     began = Clock::now();
-    const json::value forks =
-        co_await unpooled_.request("POST", path_of(parent) + ":fork", {{"count", kChildren}});
+    made = co_await fork(parent, kChildren);
     forks_.add(Clock::now() - began);
-    for (const json::value& result : forks.at("results").as_array()) {
-      if (!result.as_object().contains("sandbox"))
-        throw Error(ErrorCode::internal, "a fork failed: " + serialize(result));
-      made.push_back({.id = std::string(result.at("sandbox").at("e2b_id").as_string())});
-    }
     co_await remove_all(std::move(made));
+  }
+
+  // Both sides end when every guest has run the command, and keep their guests until then.
+  Task<> sample_large_fork(const RemoteSandbox& parent, const BareVmm& bare) {
+    auto began = Clock::now();
+    std::vector<BareVmm::Running> vms;
+    co_await async::for_each_index(options_.burst, load_clients(), [&](size_t /*index*/) -> Task<> {
+      vms.push_back(co_await bare.start(timed_command()));
+    });
+    many_restores_.add(Clock::now() - began);
+    for (const BareVmm::Running& vm : vms) co_await vm.end();
+
+    began = Clock::now();
+    std::vector<RemoteSandbox> children = co_await fork(parent, options_.burst);
+    co_await async::for_each_index(children.size(), load_clients(), [&](size_t index) -> Task<> {
+      const json::value details = co_await unpooled_.request("GET", "/sandboxes/" + children[index].id);
+      children[index].access_token = details.at("envdAccessToken").as_string();
+      co_await first_output(unpooled_, children[index]);
+    });
+    large_fork_.add(Clock::now() - began);
+    co_await remove_all(std::move(children));
   }
 
   Task<> sample_burst() {
@@ -131,6 +159,8 @@ class LoadBench {
                    {"create in a burst", burst_},
                    {"fork into 10", forks_},
                    {"10 creates that miss the pool", ten_creates_},
+                   {"a large fork, then echo in each", large_fork_},
+                   {"as many bare restores, then echo", many_restores_},
                    {"command while the pool refills", during_refill_},
                    {"command otherwise", undisturbed_}});
     fmt::print("{:.2f} creates and {:.2f} bare restores a second.\n", creates_.rate(), restores_.rate());
@@ -139,6 +169,8 @@ class LoadBench {
     print_ratio("creates / bare restores, a second", creates_.rate() / restores_.rate(), 0.85,
                 TargetDirection::at_least);
     print_ratio("fork into 10 / 10 creates", ratio_of_medians(forks_, ten_creates_), 1.2);
+    print_ratio(fmt::format("fork into {0} / {0} bare restores", options_.burst),
+                ratio_of_medians(large_fork_, many_restores_), 0.8);
     print_ratio("p99 while the pool refills / otherwise",
                 during_refill_.percentile(99) / undisturbed_.percentile(99), 1.2);
   }
@@ -153,6 +185,8 @@ class LoadBench {
   size_t most_places_lost_ = 0;
   Samples forks_;
   Samples ten_creates_;
+  Samples large_fork_;
+  Samples many_restores_;
   Samples during_refill_;
   Samples undisturbed_;
 };

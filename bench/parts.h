@@ -15,6 +15,9 @@ void bench_load(const BenchOptions& options);
 // The memory and CPU of an idle sandbox compared with the bare VMM, and request times with many sandboxes.
 void bench_density(const BenchOptions& options);
 
+// The time and the host's memory that Python, Node.js, a compiler and git take, compared with the bare VMM.
+void bench_work(const BenchOptions& options);
+
 // One sandbox's commands while another runs a fork bomb, floods the network, or fills its memory or disk.
 void bench_neighbours(const BenchOptions& options);
 

@@ -5,6 +5,8 @@
 #include <set>
 #include <string>
 
+#include "bench/results.h"
+
 namespace airlock::bench {
 
 using Clock = std::chrono::steady_clock;
@@ -23,13 +25,6 @@ class Samples {
 };
 
 double ratio_of_medians(const Samples& measured, const Samples& baseline);
-
-enum class TargetDirection : bool { at_most, at_least };
-
-// "(target 1.5 or less: met)"
-std::string format_target(double ratio, double target, TargetDirection bound = TargetDirection::at_most);
-void print_ratio(std::string_view name, double ratio, double target,
-                 TargetDirection bound = TargetDirection::at_most);
 
 // A table of times.
 void print_samples(std::initializer_list<std::pair<const char*, const Samples&>> rows);

@@ -70,6 +70,7 @@ class StartBench {
       co_await next_slot();
       bare_.add(co_await bare.time_restore());
     }
+    co_await sample_new_sizes();
     fmt::print("{}\n{} rounds at {:g} a second; pool of {}, which missed {} times; {} samples began late\n\n",
                describe_host(bare.traits()), rounds_, options_.rate, options_.pool_size, pool_misses_, late_);
     print_times();
@@ -90,6 +91,15 @@ class StartBench {
     (sandbox.from_pool ? hits_ : misses_).add(times);
     co_await client.kill(sandbox);
     co_return sandbox.from_pool;
+  }
+
+  Task<> sample_new_sizes() {
+    for (unsigned number = 1; number <= std::min(rounds_, 3U); ++number) {
+      const auto [sandbox, times] =
+          co_await time_create(unpooled_, {{"templateID", "base"}, {"memoryMB", 512 + 128 * number}});
+      new_size_.add(times);
+      co_await unpooled_.kill(sandbox);
+    }
   }
 
   // The SDK does not show whether its sandbox came from the pool, so this reads the server's counter.
@@ -128,6 +138,7 @@ class StartBench {
     line("pool hit, SDK", sdk_hits_);
     line("long-running sandbox, SDK", sdk_long_running_);
     line("pool miss", misses_);
+    line("first of a new size", new_size_);
     line("bare VMM", bare_);
     line("runc run", {.first_output = runc_.first_output});
     line("runsc run", {.first_output = runsc_.first_output});
@@ -136,14 +147,16 @@ class StartBench {
   }
 
   void print_ratios() const {
-    print_ratio("pool hit / runc", ratio_of_medians(hits_.first_output, runc_.first_output), 1);
+    print_ratio("pool hit / runc", ratio_of_medians(hits_.first_output, runc_.first_output), 0.7);
     print_ratio("pool hit / long-running sandbox",
                 ratio_of_medians(hits_.first_output, long_running_.first_output), 3);
     print_ratio("the same, through the SDK",
-                ratio_of_medians(sdk_hits_.first_output, sdk_long_running_.first_output), 1.5);
+                ratio_of_medians(sdk_hits_.first_output, sdk_long_running_.first_output), 1.3);
     print_ratio("pool hit's create alone / runc", ratio_of_medians(hits_.reply, runc_.first_output), 0.15);
     print_ratio("that create's p99 / its p50", hits_.reply.percentile(99) / hits_.reply.percentile(50), 4);
-    print_ratio("pool miss / bare VMM", ratio_of_medians(misses_.first_output, bare_.first_output), 1.15);
+    print_ratio("pool miss / bare VMM", ratio_of_medians(misses_.first_output, bare_.first_output), 1.1);
+    print_ratio("first create of a new size / pool miss",
+                ratio_of_medians(new_size_.first_output, misses_.first_output), 3);
   }
 
   const BenchOptions& options_;
@@ -155,6 +168,7 @@ class StartBench {
   Clock::time_point slot_;
   StartSamples hits_;
   StartSamples misses_;
+  StartSamples new_size_;
   StartSamples bare_;
   StartSamples long_running_;
   StartSamples sdk_hits_;

@@ -16,10 +16,12 @@ fs::path data_dir_on(const FilesystemKind& kind) { return fs::path(kind.type) / 
 // One server, on a filesystem of its own.
 class StorageBench {
  public:
-  StorageBench(const FilesystemKind& kind, const fs::path& scratch, const std::string& vmm)
+  StorageBench(const FilesystemKind& kind, const fs::path& scratch, const BenchOptions& options)
       : kind_(kind),
         root_(scratch / kind.type),
-        client_(start_bench_server(DataDir(scratch / data_dir_on(kind)), vmm, 0)) {}
+        client_(start_bench_server(DataDir(scratch / data_dir_on(kind)), options.vmm, 0)) {
+    samples_.more_dirty.dirty_mib = options.dirty_mib;
+  }
 
   Task<> prepare() {
     // The first sandbox of a size has to boot.
@@ -129,8 +131,7 @@ void bench_storage(const BenchOptions& options) {
   run_isolated(data_dirs, [&](const fs::path& scratch) {
     std::list<StorageBench> benches;
     for (const FilesystemKind& kind : filesystem_kinds()) {
-      if (try_to_mount(kind, scratch / kind.type, "STORAGE"))
-        benches.emplace_back(kind, scratch, options.vmm);
+      if (try_to_mount(kind, scratch / kind.type, "STORAGE")) benches.emplace_back(kind, scratch, options);
     }
     if (benches.empty()) return;
     async::run(sample_all(benches, rounds));

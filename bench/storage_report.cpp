@@ -32,7 +32,7 @@ void print_ratios(const FilesystemKind& kind, const StorageSamples& samples) {
     const bool has_output = row.first_output.count() > 0;
     const double judged = has_output ? ratio_of_medians(row.first_output, baseline.first_output) : reply;
     fmt::print("{:<36}{:>8.2f}{:>17}{}\n", name, reply, has_output ? fmt::format("{:.2f}", judged) : "-",
-               kind.has_reflinks ? "  " + format_target(judged, target) : "");
+               kind.has_reflinks ? "  " + record_result(name, judged, target) : "");
   };
   const std::string sizes =
       fmt::format("{} MiB / {} MiB", samples.more_memory.memory_mib, samples.baseline_cycle.memory_mib);
@@ -41,6 +41,8 @@ void print_ratios(const FilesystemKind& kind, const StorageSamples& samples) {
   line("wake, " + sizes, samples.more_memory.wake, samples.baseline_cycle.wake, 2);
   line(fmt::format("snapshot {} / snapshot 1", kSnapshotsTaken), samples.last_snapshot,
        samples.first_snapshot, 1.2);
+  line(fmt::format("wake, {} dirty / {} dirty", samples.more_dirty.dirty_mib, samples.more_memory.dirty_mib),
+       samples.more_dirty.wake, samples.more_memory.wake, 2);
   line("wake / pool miss", samples.baseline_cycle.wake, samples.baseline_cycle.create, 1.5);
 }
 

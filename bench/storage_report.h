@@ -22,7 +22,8 @@ struct SuspendCycle {
 struct StorageSamples {
   SuspendCycle baseline_cycle{kDefaultMemoryMib, kSmallDirtyMib};
   SuspendCycle more_memory{8 * kDefaultMemoryMib, kSmallDirtyMib};
-  SuspendCycle more_dirty{kDefaultMemoryMib, 200};
+  // The options give its dirty set.
+  SuspendCycle more_dirty{8 * kDefaultMemoryMib, 0};
   StartSamples first_snapshot;
   StartSamples last_snapshot;
 };

@@ -39,10 +39,10 @@ class TemplateBench {
     print_row("first build", first);
     print_row("cached rebuild", cached);
     const double time = ratio_of_medians(cached, first);
-    fmt::print("\n{:<44}{:.3f}  {}\n", "cached rebuild / first build", time, format_target(time, 0.1));
-    fmt::print("{:<44}{:.2f}  {}\n", fmt::format("space of {} templates / distinct bytes", rounds), space,
-               format_target(space, 2));
-    fmt::print("{:<44}{:.2f}\n", "the same, with `base` left out of both", (after - before) / own);
+    fmt::print("\n");
+    print_ratio("cached rebuild / first build", time, 0.1);
+    print_ratio(fmt::format("space of {} templates / distinct bytes", rounds), space, 2);
+    fmt::print("{:<42}{:>6.2f}\n", "the same, with `base` left out of both", (after - before) / own);
   }
 
   Task<> measure_interpreter(fs::path exported, unsigned rounds) {
@@ -64,8 +64,8 @@ class TemplateBench {
     fmt::print("\nThe code interpreter, from a pool of 1, which missed {} times\n", misses);
     print_row("first run_code", first);
     print_row("later run_code", later);
-    const double ratio = ratio_of_medians(first, later);
-    fmt::print("\n{:<44}{:.2f}  {}\n", "first run_code / later run_code", ratio, format_target(ratio, 3));
+    fmt::print("\n");
+    print_ratio("first run_code / later run_code", ratio_of_medians(first, later), 3);
   }
 
  private:

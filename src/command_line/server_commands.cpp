@@ -11,8 +11,11 @@ using Kind = ServerCommand::Kind;
 void add_bench_flags(CLI::App& app, BenchOptions& options) {
   add_vmm_flag(app, options.vmm);
   app.add_option("--only", options.only, "Run only this part of the benchmark")
-      ->check(CLI::IsMember({"start", "load", "density", "neighbours", "streams", "gateway", "storage",
-                             "templates", "layers", "cluster"}));
+      ->check(CLI::IsMember({"start", "load", "density", "work", "neighbours", "streams", "gateway",
+                             "storage", "templates", "layers", "cluster"}));
+  app.add_option("--runs", options.runs, "Run each part this often, and print each figure's median and range")
+      ->check(CLI::Range(1, 100));
+  app.add_flag("--json", options.json, "Print the figures as JSON, and the reports on the standard error");
   app.add_option("--interpreter", options.interpreter,
                  "An export of the template code-interpreter-v1, to also measure the code interpreter")
       ->check(CLI::ExistingFile);
@@ -27,6 +30,10 @@ void add_bench_flags(CLI::App& app, BenchOptions& options) {
   app.add_option("--alive", options.alive, "The number of idle sandboxes in the density part")
       ->check(CLI::Range(2, 10000));
   app.add_option("--suspended", options.suspended, "The number of suspended sandboxes in the density part");
+  app.add_option("--sandboxes", options.sandboxes, "The number of sandboxes in the work part")
+      ->check(CLI::Range(1, 10000));
+  app.add_option("--dirty-mib", options.dirty_mib, "The large dirty set in the storage part")
+      ->check(CLI::Range(1, 1900));
   app.add_option("--database", options.database, "An empty PostgreSQL database, which the cluster part fills")
       ->type_name("URL");
   app.add_option("--nodes", options.nodes, "The number of simulated nodes in the cluster part")
@@ -39,7 +46,8 @@ void add_bench_flags(CLI::App& app, BenchOptions& options) {
       ->check(CLI::Range(1, 8192));
   app.add_option("--templates", options.templates, "The number of templates in the layers part")
       ->check(CLI::Range(10, 10000));
-  app.add_option("--burst", options.burst, "The number of simultaneous creates in the load part")
+  app.add_option("--burst", options.burst,
+                 "The number of simultaneous creates, and of forks, in the load part")
       ->check(CLI::Range(2, 1000));
   app.add_option("--rounds", options.rounds,
                  "Samples per row. By default, 50 for start, 5 for load and streams, 30 for density and "

@@ -25,6 +25,10 @@ struct BenchOptions {
   unsigned images = 100;
   unsigned image_mib = 1024;
   unsigned templates = 1000;
+  unsigned sandboxes = 20;
+  unsigned dirty_mib = 1024;
+  unsigned runs = 1;
+  bool json = false;
   std::optional<unsigned> rounds;
   unsigned pool_size = 2;
   double rate = 0.2;

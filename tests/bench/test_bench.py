@@ -1,5 +1,6 @@
 """`airlock bench`. Its times depend on the host, so no test looks at them."""
 
+import json
 import os
 import re
 import signal
@@ -48,20 +49,32 @@ def test_the_start_benchmark_prints_its_rows():
         assert has_row(report, row), report
     for runtime in ("runc", "runsc"):
         assert re.search(rf"^{runtime} run +1 ", report, re.MULTILINE), report
-    assert re.findall(r"target (\S+) or", report) == ["1", "3", "1.5", "0.15", "4", "1.15"]
+    assert re.findall(r"target (\S+) or", report) == ["0.7", "3", "1.3", "0.15", "4", "1.1", "3"]
     assert "suspend" not in report
+
+
+@pytest.mark.heavy
+def test_several_runs_give_each_figure_as_json_with_its_median():
+    results = json.loads(bench("--only", "start", "--rounds", "1", "--rate", "1", "--runs", "3", "--json"))
+    figures = {each.pop("name"): each for each in results}
+    miss = figures["pool miss / bare VMM"]
+    assert (miss["part"], miss["at_most"], len(miss["values"])) == ("start", 1.1, 3)
+    assert (miss["median"], miss["met"]) == (sorted(miss["values"])[1], miss["median"] <= 1.1)
+    unmeasured = {"part": "start", "at_most": 1.3, "values": [], "median": None, "met": None}
+    assert figures["the same, through the SDK"] == unmeasured
 
 
 @pytest.mark.parametrize(
     ("flags", "targets"),
     [
-        (["load", "--seconds", "1", "--burst", "6"], ["0.85", "1.2", "1.2"]),
-        (["density", "--alive", "2", "--suspended", "2"], ["3"] + ["1.2"] * 6),
+        (["load", "--seconds", "1", "--burst", "6"], ["0.85", "1.2", "0.8", "1.2"]),
+        (["density", "--alive", "2", "--suspended", "2"], ["2"] + ["1.2"] * 6),
+        (["work", "--sandboxes", "1"], ["0.6", "1.1"]),
         (["neighbours"], ["3"]),
         (["streams"], ["0.7"] * 3),
         (["gateway", "--nginx", ROOT / "build" / "nginx"], ["1"] * 3),
     ],
-    ids=["load", "density", "neighbours", "streams", "gateway"],
+    ids=["load", "density", "work", "neighbours", "streams", "gateway"],
 )
 @pytest.mark.heavy
 def test_each_benchmark_reports_a_result_for_each_target(flags, targets):
@@ -71,13 +84,13 @@ def test_each_benchmark_reports_a_result_for_each_target(flags, targets):
 
 @pytest.mark.heavy
 def test_the_storage_benchmark_reports_both_filesystems_and_checks_targets_with_reflinks():
-    report = bench("--only", "storage", "--rounds", "1")
+    report = bench("--only", "storage", "--rounds", "1", "--dirty-mib", "64")
     _, xfs, ext4 = re.split("^xfs, with reflinks|^ext4, without reflinks", report, flags=re.MULTILINE)
-    sizes = ["512 MiB, 8 dirty", "4096 MiB, 8 dirty", "512 MiB, 200 dirty"]
+    sizes = ["512 MiB, 8 dirty", "4096 MiB, 8 dirty", "4096 MiB, 64 dirty"]
     rows = [f"{verb}, {size}" for verb in ("suspend", "wake") for size in sizes]
     for row in [*rows, "pool miss, 512 MiB", "restore snapshot 1", "restore snapshot 20"]:
         assert has_row(xfs, row) and has_row(ext4, row), report
-    assert re.findall(r"target (\S+) or less", xfs) == ["2", "2", "1.2", "1.5"]
+    assert re.findall(r"target (\S+) or less", xfs) == ["2", "2", "1.2", "2", "1.5"]
     assert "target" not in ext4
 
 
