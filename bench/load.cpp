@@ -113,6 +113,7 @@ class LoadBench {
   // Both sides end when every guest has run the command, and keep their guests until then.
   Task<> sample_large_fork(const RemoteSandbox& parent, const BareVmm& bare) {
     auto began = Clock::now();
+    // NOLINTNEXTLINE(misc-const-correctness): the check misses changes inside a coroutine lambda.
     std::vector<BareVmm::Running> vms;
     co_await async::for_each_index(options_.burst, load_clients(), [&](size_t /*index*/) -> Task<> {
       vms.push_back(co_await bare.start(timed_command()));
@@ -121,6 +122,7 @@ class LoadBench {
     for (const BareVmm::Running& vm : vms) co_await vm.end();
 
     began = Clock::now();
+    // NOLINTNEXTLINE(misc-const-correctness): the check misses changes inside a coroutine lambda.
     std::vector<RemoteSandbox> children = co_await fork(parent, options_.burst);
     co_await async::for_each_index(children.size(), load_clients(), [&](size_t index) -> Task<> {
       const json::value details = co_await unpooled_.request("GET", "/sandboxes/" + children[index].id);

@@ -34,6 +34,7 @@ class WorkBench {
     const BareVmm bare(first.isolation, DataDir(scratch_ / "data"), scratch_);
     const std::string script(bench_work_script());
 
+    // NOLINTNEXTLINE(misc-const-correctness): the check misses changes inside a coroutine lambda.
     std::vector<BareVmm::Running> vms;
     const WorkCost baseline = co_await measure(
         [&]() -> Task<> { vms.push_back(co_await bare.start({"/bin/bash", "-c", script})); });
