@@ -24,18 +24,24 @@ json::object describe_template(const store::Template& entry, store::Build build)
 
 Task<json::value> list_templates(Call& call) {
   Pager pager(call);
-  // One that is deleted meanwhile is replaced from the spare rows, so that the page does not seem to be the
+  std::string after = pager.after();
+  // One that is deleted meanwhile is replaced from a further query, so that the page does not seem to be the
   // last.
-  const std::vector<store::Template> entries =
-      co_await call.control.templates.list(call.tenant(), pager.after(), 2 * pager.rows_to_fetch());
-  for (std::int64_t left = pager.rows_to_fetch(); const store::Template& entry : entries) {
-    std::optional<store::Build> build;
-    const auto error =
-        co_await async::attempt(async::store_result(call.control.templates.default_build(entry), build));
-    // The template may have been deleted meanwhile.
-    if (error && error->code() != ErrorCode::not_found) error->rethrow();
-    if (build) pager.add(entry.name, describe_template(entry, *build));
-    if (build && --left == 0) break;
+  for (std::int64_t left = pager.rows_to_fetch(); left > 0;) {
+    const std::vector<store::Template> entries =
+        co_await call.control.templates.list(call.tenant(), after, left);
+    const bool is_last = std::ssize(entries) < left;
+    for (const store::Template& entry : entries) {
+      after = entry.name;
+      std::optional<store::Build> build;
+      const auto error =
+          co_await async::attempt(async::store_result(call.control.templates.default_build(entry), build));
+      if (error && error->code() != ErrorCode::not_found) error->rethrow();
+      if (!build) continue;
+      pager.add(entry.name, describe_template(entry, *build));
+      --left;
+    }
+    if (is_last) break;
   }
   co_return pager.page();
 }
