@@ -39,7 +39,7 @@ int run(const BenchOptions& options) {
       std::fflush(stdout);
     }
   }
-  const std::vector<Result> results = recorded_results();
+  const std::vector<BenchmarkResult> results = recorded_results();
   if (options.runs > 1) print_summary(results);
   if (options.json) write_all(output.get(), serialize(to_json(results)) + "\n", "print the results");
   return 0;

@@ -38,7 +38,7 @@ std::string format_target(double value, double target, TargetDirection bound) {
 }
 
 // Of the two middle values of an even number of runs, this is the worse.
-double median_of(Result result) {
+double median_of(BenchmarkResult result) {
   if (result.values.empty()) return NAN;
   std::ranges::sort(result.values);
   if (result.bound == TargetDirection::at_least) std::ranges::reverse(result.values);
@@ -67,18 +67,19 @@ void print_ratio(std::string_view name, double ratio, double target, TargetDirec
   fmt::print("{:<42}{:>6}  {}\n", name, format_value(ratio), record_result(name, ratio, target, bound));
 }
 
-std::vector<Result> recorded_results() {
-  std::vector<Result> results;
+std::vector<BenchmarkResult> recorded_results() {
+  std::vector<BenchmarkResult> results;
   const std::string lines = read_file(result_log().file.proc_path());
   for (const std::string_view text : split(lines, '\n')) {
     if (text.empty()) continue;
     const json::object line = json::parse(text).as_object();
-    const Result read{.part = json::value_to<std::string>(line.at("part")),
-                      .name = json::value_to<std::string>(line.at("name")),
-                      .target = line.at("target").to_number<double>(),
-                      .bound = TargetDirection{line.at("is_minimum").as_bool()}};
-    auto known = std::ranges::find_if(
-        results, [&](const Result& each) { return each.part == read.part && each.name == read.name; });
+    const BenchmarkResult read{.part = json::value_to<std::string>(line.at("part")),
+                               .name = json::value_to<std::string>(line.at("name")),
+                               .target = line.at("target").to_number<double>(),
+                               .bound = TargetDirection{line.at("is_minimum").as_bool()}};
+    auto known = std::ranges::find_if(results, [&](const BenchmarkResult& each) {
+      return each.part == read.part && each.name == read.name;
+    });
     if (known == results.end()) known = results.insert(known, read);
     if (const json::value* value = line.if_contains("value"))
       known->values.push_back(value->to_number<double>());
@@ -86,9 +87,9 @@ std::vector<Result> recorded_results() {
   return results;
 }
 
-void print_summary(const std::vector<Result>& results) {
+void print_summary(const std::vector<BenchmarkResult>& results) {
   fmt::print("{:<12}{:<42}{:>5}{:>8}{:>8}{:>8}\n", "", "", "runs", "median", "least", "most");
-  for (const Result& each : results) {
+  for (const BenchmarkResult& each : results) {
     const double median = median_of(each);
     const auto [least, most] =
         each.values.empty() ? std::ranges::minmax_result<double>{NAN, NAN} : std::ranges::minmax(each.values);
@@ -98,9 +99,9 @@ void print_summary(const std::vector<Result>& results) {
   }
 }
 
-json::array to_json(const std::vector<Result>& results) {
+json::array to_json(const std::vector<BenchmarkResult>& results) {
   json::array all;
-  for (const Result& each : results) {
+  for (const BenchmarkResult& each : results) {
     json::object entry = {{"part", each.part},
                           {"name", each.name},
                           {each.bound == TargetDirection::at_most ? "at_most" : "at_least", each.target},

@@ -21,7 +21,7 @@ void print_ratio(std::string_view name, double ratio, double target,
                  TargetDirection bound = TargetDirection::at_most);
 
 // One figure, over all runs.
-struct Result {
+struct BenchmarkResult {
   std::string part;
   std::string name;
   double target = 0;
@@ -31,9 +31,9 @@ struct Result {
 };
 
 // In the order in which they were first recorded.
-std::vector<Result> recorded_results();
+std::vector<BenchmarkResult> recorded_results();
 
-void print_summary(const std::vector<Result>& results);
-boost::json::array to_json(const std::vector<Result>& results);
+void print_summary(const std::vector<BenchmarkResult>& results);
+boost::json::array to_json(const std::vector<BenchmarkResult>& results);
 
 }  // namespace airlock::bench
