@@ -21,6 +21,13 @@ Task<> Condition::until(std::function<bool()> holds) {
   while (!holds()) co_await wait();
 }
 
+Task<> Condition::until_or_cancelled(std::function<bool()> holds) {
+  const asio::cancellation_state state = co_await asio::this_coro::cancellation_state;
+  boost::system::error_code notified;
+  while (!holds() && state.cancelled() == asio::cancellation_type::none)
+    co_await timer_.async_wait(asio::redirect_error(asio::use_awaitable, notified));
+}
+
 // This is noexcept because destructors call it. Asio declares that cancelling a timer may fail, but on Linux
 // it cannot.
 void Condition::notify_all() noexcept {

@@ -14,6 +14,8 @@ class Condition {
   // Waits until the next notify_all().
   Task<> wait();
   Task<> until(std::function<bool()> holds);
+  // Like until(), but it returns if it is cancelled. try_sleep() gives the reason.
+  Task<> until_or_cancelled(std::function<bool()> holds);
   void notify_all() noexcept;
 
  private:

@@ -37,14 +37,7 @@ Task<PairResult> run_pair(Task<> a, Task<> b, Rule rule) {
   co_return order[0] == 0 ? PairResult{true, {of_a, of_b}} : PairResult{false, {of_b, of_a}};
 }
 
-// Does not throw when cancelled. Nearly every timeout is cancelled, and the exception would cost more than
-// the rest of with_timeout().
-Task<> await_limit(Duration limit) {
-  if (timer_source != nullptr) co_return co_await timer_source->sleep(limit);
-  asio::steady_timer timer(loop(), limit);
-  boost::system::error_code cancelled;
-  co_await timer.async_wait(asio::redirect_error(asio::use_awaitable, cancelled));
-}
+Task<> await_limit(Duration limit) { co_await try_sleep(limit); }
 
 }  // namespace
 
@@ -71,6 +64,14 @@ Task<> sleep(Duration duration) {
   if (timer_source != nullptr) co_return co_await timer_source->sleep(duration);
   asio::steady_timer timer(loop(), duration);
   co_await timer.async_wait(asio::use_awaitable);
+}
+
+Task<bool> try_sleep(Duration duration) {
+  if (timer_source != nullptr) co_return !co_await attempt(timer_source->sleep(duration));
+  asio::steady_timer timer(loop(), duration);
+  boost::system::error_code cancelled;
+  co_await timer.async_wait(asio::redirect_error(asio::use_awaitable, cancelled));
+  co_return !cancelled;
 }
 
 Task<> forever() {

@@ -51,6 +51,9 @@ class TimerSource {
 void use_timer_source(TimerSource* source);
 
 Task<> sleep(Duration duration);
+// Returns false if it is cancelled, where sleep() throws. For the task that nearly always loses a race, since
+// the exception would cost more than the rest of the race.
+Task<bool> try_sleep(Duration duration);
 Task<> forever();
 // For use after attempt(), which also catches a cancellation.
 Task<> throw_if_cancelled();

@@ -79,7 +79,10 @@ Task<> ServerLink::while_allowed(Recheck recheck, Task<> work) {
     watches_.erase(watch);
     watch_ended_.notify_all();
   });
-  co_await async::race(std::move(work), config_changed_.until([&] { return watch->refusal.has_value(); }));
+  co_await async::race(std::move(work),
+                       config_changed_.until_or_cancelled([&] { return watch->refusal.has_value(); }));
+  // If the caller was cancelled, the second task may have returned first, with the work unfinished.
+  co_await async::throw_if_cancelled();
   if (const auto& refusal = watch->refusal)
     throw Refused(reason::kRevoked, "the policy changed, and now " + refusal->why);
 }

@@ -35,6 +35,25 @@ TEST(Race, AnErrorCancelsTheOtherTaskAndPropagates) {
   }
 }
 
+Task<> wait_without_throwing(std::optional<bool>& slept) { slept = co_await try_sleep(1h); }
+
+Task<> watch_without_throwing(Condition& condition, bool& returned) {
+  co_await condition.until_or_cancelled([] { return false; });
+  returned = true;
+}
+
+TEST(Race, ALoserThatAskedForItReturnsInsteadOfThrowing) {
+  std::optional<bool> slept;
+  await(race(wait_without_throwing(slept), sleep(0s)));
+  EXPECT_EQ(slept, false);
+  EXPECT_TRUE(await(try_sleep(0s)));
+
+  Condition condition;
+  bool returned = false;
+  await(race(watch_without_throwing(condition, returned), sleep(0s)));
+  EXPECT_TRUE(returned);
+}
+
 TEST(Race, ATimeoutNamesTheOperation) {
   EXPECT_TRUE(
       fails([] { await(with_timeout(1ms, "waiting", forever())); }, ErrorCode::timed_out, "waiting took"));

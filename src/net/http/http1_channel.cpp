@@ -20,6 +20,8 @@ Task<> Http1ServerChannel::send(Response response, ContentLength length) {
 }
 
 Task<> Http1ServerChannel::wait_for_disconnect() {
+  // Most responses come sooner than this, and cancelling a read costs an exception in each layer below it.
+  if (!co_await async::try_sleep(100ms)) co_return;
   co_await wire().peer_closed();
   // The client may only have half-closed. If it is gone, the first write to it fails.
   co_await async::sleep(30s);
