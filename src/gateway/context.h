@@ -1,7 +1,7 @@
 // The state that all flows of one gateway share.
 #pragma once
 
-#include "gateway/dialer.h"
+#include "gateway/idle_upstreams.h"
 #include "gateway/limits.h"
 #include "gateway/server_link.h"
 #include "net/tls/stream.h"
@@ -31,6 +31,7 @@ class Context {
   async::TaskScope& tasks;
   BestEffortResolver best_effort_resolver;
   Dialer dialer;
+  IdleUpstreams idle_upstreams;
   ConcurrencyLimit flows;
   TokenBucket dns_rate;
   TokenBucket bandwidth;

@@ -1,26 +1,21 @@
 #include "gateway/upstream_pool.h"
 
-#include <poll.h>
-
 namespace airlock::gateway {
 namespace {
 
 constexpr size_t kMaxIdle = 8;
 
-// An idle connection that is readable has been closed, or has sent unexpected data.
-bool is_usable(const Upstream& upstream) {
-  if (upstream.http2) return upstream.http2->can_open();
-  pollfd entry{.fd = upstream.socket->fd(), .events = POLLIN};
-  return ::poll(&entry, 1, 0) == 0;
-}
-
 Task<> run_http2_connection(std::shared_ptr<Upstream> upstream) { co_await upstream->http2->run(); }
 
 }  // namespace
 
+UpstreamPool::~UpstreamPool() {
+  for (auto& upstream : open_) context_.idle_upstreams.keep(std::move(upstream));
+}
+
 std::shared_ptr<Upstream> UpstreamPool::find_open(const Destination& destination) {
   std::erase_if(open_, [&](const auto& upstream) {
-    const bool stale = upstream->config != context_.server_link.config() || !is_usable(*upstream);
+    const bool stale = !upstream->is_usable_under(context_.server_link.config());
     if (stale && upstream->http2) upstream->http2->retire();
     return stale;
   });
@@ -33,17 +28,17 @@ std::shared_ptr<Upstream> UpstreamPool::find_open(const Destination& destination
 }
 
 Task<std::shared_ptr<Upstream>> UpstreamPool::connect(Route& route, bool websocket) {
-  const auto upstream = std::make_shared<Upstream>(route, context_.server_link.config());
+  const auto upstream = std::make_shared<Upstream>(route, kind_, context_.server_link.config());
   Dialer& dialer = context_.dialer;
-  if (transport_ == Transport::plain && !websocket)
+  if (kind_.transport == Transport::plain && !websocket)
     upstream->forward_proxy = dialer.forward_proxy_for(route.destination);
   upstream->socket =
       co_await (upstream->forward_proxy != nullptr ? dialer.dial_forward_proxy(route) : dialer.dial(route));
   upstream->route = route;
-  if (transport_ == Transport::tls) {
+  if (kind_.transport == Transport::tls) {
     tls::Stream& secured = upstream->tls.emplace(*upstream->socket, context_.tls_client());
     co_await async::with_timeout(30s, "the TLS handshake",
-                                 secured.connect(text_of(route.destination.host), offer_));
+                                 secured.connect(text_of(route.destination.host), kind_.offer));
     if (secured.speaks_http2())
       upstream->http2 = std::make_unique<http::Http2Connection>(secured, http::Http2Connection::Role::client);
   }
@@ -68,10 +63,19 @@ Task<Lease> UpstreamPool::lease(Route& route, bool websocket) {
   co_return lease;
 }
 
+std::optional<Lease> UpstreamPool::lease_leftover(const Destination& destination) {
+  if (!open_.empty()) return std::nullopt;
+  auto upstream = context_.idle_upstreams.take(destination, kind_, context_.server_link.config());
+  if (!upstream) return std::nullopt;
+  auto channel = std::make_unique<http::Http1ClientChannel>(*upstream->http1);
+  return Lease{std::move(upstream), std::move(channel), true};
+}
+
 void UpstreamPool::release(Lease lease) {
   const auto* channel = dynamic_cast<const http::Http1ClientChannel*>(lease.channel.get());
   if (channel != nullptr && channel->reusable() && channel->wire().take_unparsed().empty() &&
       open_.size() < kMaxIdle) {
+    lease.upstream->last_used_at = monotonic_now();
     open_.push_back(lease.upstream);
   }
 }

@@ -1,28 +1,13 @@
-// The connections to origins that serve one connection from the guest. They are never shared with another
-// guest connection.
+// The connections to origins that serve one connection from the guest. When that ends, the idle ones pass to
+// the gateway's IdleUpstreams.
 #pragma once
 
 #include "async/task_scope.h"
 #include "gateway/context.h"
 #include "gateway/filters/normalize.h"
 #include "net/http/http1_channel.h"
-#include "net/http/http2.h"
 
 namespace airlock::gateway {
-
-struct Upstream {
-  Route route;
-  // The config under which the connection was dialed.
-  std::shared_ptr<const GatewayConfig> config;
-  Dialer::Socket socket;
-  // Set if the socket leads to a proxy that takes absolute URLs.
-  const policy::Proxy* forward_proxy = nullptr;
-  std::optional<tls::Stream> tls;
-  std::unique_ptr<http::Http1Connection> http1;
-  std::unique_ptr<http::Http2Connection> http2;
-
-  [[nodiscard]] async::Stream& stream() { return tls ? static_cast<async::Stream&>(*tls) : *socket; }
-};
 
 // One request's use of an upstream connection.
 struct Lease {
@@ -35,10 +20,16 @@ class UpstreamPool {
  public:
   // `group` runs the HTTP/2 connections.
   UpstreamPool(Context& context, async::TaskScope& group, Transport transport, tls::AlpnOffer offer)
-      : context_(context), group_(group), transport_(transport), offer_(offer) {}
+      : context_(context), group_(group), kind_{transport, offer} {}
+  UpstreamPool(const UpstreamPool&) = delete;
+  UpstreamPool& operator=(const UpstreamPool&) = delete;
+  ~UpstreamPool();
 
   // Under TLS, the origin's certificate has been verified for the route's host.
   Task<Lease> lease(Route& route, bool websocket);
+  // Leases a connection that an earlier guest connection has left, if this pool has none of its own. The
+  // origin may be closing it, and the guest would not retry, so the caller must be able to.
+  std::optional<Lease> lease_leftover(const Destination& destination);
   // Keeps the connection for reuse, if it can take another request.
   void release(Lease lease);
 
@@ -48,8 +39,7 @@ class UpstreamPool {
 
   Context& context_;
   async::TaskScope& group_;
-  Transport transport_;
-  tls::AlpnOffer offer_;
+  UpstreamKind kind_;
   std::vector<std::shared_ptr<Upstream>> open_;
   async::Mutex dialing_;
 };

@@ -28,6 +28,8 @@ class Request:
     target: str
     headers: dict
     body: bytes = b""
+    # The client's port, which tells HTTP/1.1 connections apart.
+    port: int = 0
 
     @property
     def path(self):
@@ -90,10 +92,12 @@ class Http1(http.server.BaseHTTPRequestHandler):
         headers = {name.lower(): ", ".join(self.headers.get_all(name)) for name in self.headers}
         # Not self.path, in which the library merges leading slashes.
         target = self.requestline.split()[1]
-        request = Request(
-            self.request.getsockname()[0], "1.1", self.command, target, headers, self.read_body()
-        )
+        address, port = self.request.getsockname()[0], self.client_address[1]
+        request = Request(address, "1.1", self.command, target, headers, self.read_body(), port)
         response = self.server.respond(request)
+        if response is None:
+            self.close_connection = True
+            return None
         if request.path == "/websocket":
             # Echo each message, followed by the handshake's Authorization header.
             response.on_message = lambda message: [
@@ -175,7 +179,10 @@ def serve_http2(connection, origin):
 
 
 class Origin:
-    """`routes` maps a host to its handler. Other hosts get the default handler."""
+    """`routes` maps a host to its handler. Other hosts get the default handler.
+
+    Under HTTP/1.1, a handler that returns None closes the connection without an answer.
+    """
 
     def __init__(self, authority, certified):
         self.requests, self.connections, self.received = [], [], bytearray()
