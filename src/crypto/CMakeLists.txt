@@ -1,1 +1,1 @@
-airlock_module(crypto NO_ASIO LINKS airlock_base OpenSSL::Crypto)
+airlock_module(crypto NO_ASIO LINKS airlock_base OpenSSL::Crypto PkgConfig::xxhash)

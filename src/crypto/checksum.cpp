@@ -1,7 +1,11 @@
 #include "crypto/checksum.h"
 
-#define XXH_INLINE_ALL
+#define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
+#ifdef __x86_64__
+// Redirects the calls to versions that use the widest vectors that the processor has.
+#include <xxh_x86dispatch.h>
+#endif
 
 #include <bit>
 

@@ -145,12 +145,19 @@ void pack_memory(const fs::path& vm_directory, const fs::path& snapshot_director
 }
 
 void unpack_memory(const fs::path& snapshot_directory, const fs::path& flat) {
+  // A reflink copies nothing, but leaves the guest to read each page from the disk when it first needs it.
+  // The kernel's own pages, which it needs at once, are mostly in short ranges.
+  constexpr std::uint64_t kMinClonedBytes = 4 * kMiB;
   const Fd output = copy_sparse(snapshot_directory / stored::kBase, flat, 0444);
   const Fd packed = Fd::open(snapshot_directory / stored::kMemory, O_RDONLY);
   for (std::uint64_t offset = 0; const Extent& extent : read_pages(snapshot_directory / stored::kPages)) {
-    for_each_piece(packed, offset, extent,
-                   [&](std::uint64_t address, std::string_view bytes) { write_at(output, bytes, address); });
-    offset += extent.end - extent.begin;
+    const file_clone_range range{packed.get(), offset, extent.end - extent.begin, extent.begin};
+    if (range.src_length < kMinClonedBytes || ::ioctl(output.get(), FICLONERANGE, &range) < 0) {
+      for_each_piece(packed, offset, extent, [&](std::uint64_t address, std::string_view bytes) {
+        write_at(output, bytes, address);
+      });
+    }
+    offset += range.src_length;
   }
 }
 

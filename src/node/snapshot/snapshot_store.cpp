@@ -20,6 +20,20 @@ Error damaged(const SnapshotOrigin& origin, std::string_view file, std::string_v
                       disk_is_usable ? "; `memory: false` boots it from its disk" : "")};
 }
 
+// An error such as a shortage of descriptors does not mean that the snapshot is damaged.
+template <class Read>
+auto reading_stored(const SnapshotOrigin& origin, std::string_view file, Read read) {
+  try {
+    return read();
+  } catch (const std::exception& exception) {
+    const Error error = as_error(exception);
+    if (error.code() == ErrorCode::exhausted) throw;
+    if (error.code() == ErrorCode::unsupported)
+      throw Error(ErrorCode::conflict, origin.label + " " + error.what());
+    throw damaged(origin, file, error.code() == ErrorCode::not_found ? "it is missing" : error.what());
+  }
+}
+
 // If there is no space to copy a suspended sandbox's disk, the guest boots on the stored disk itself. The
 // marker is written first. After a failed boot it prevents the changed disk from being reported as damaged,
 // or from being restored with the old memory.
@@ -104,22 +118,10 @@ Task<> SnapshotStore::commit(const StagedSnapshot& staged, Manifest manifest, Du
   co_await storage_.bytes_of({.snapshots = {manifest.id}});
 }
 
-Manifest SnapshotStore::verify(const SnapshotOrigin& origin) {
+Manifest SnapshotStore::verify_all_but_memory(const SnapshotOrigin& origin) {
   const fs::path directory = directory_of(origin.id);
-  // An error such as a shortage of descriptors does not mean that the snapshot is damaged.
-  const auto reading = [&](std::string_view file, auto read) {
-    try {
-      return read(directory / file);
-    } catch (const std::exception& exception) {
-      const Error error = as_error(exception);
-      if (error.code() == ErrorCode::exhausted) throw;
-      if (error.code() == ErrorCode::unsupported)
-        throw Error(ErrorCode::conflict, origin.label + " " + error.what());
-      throw damaged(origin, file, error.code() == ErrorCode::not_found ? "it is missing" : error.what());
-    }
-  };
   Manifest manifest =
-      reading(kManifest, [](const fs::path& path) { return Manifest::parse(read_file(path)); });
+      reading_stored(origin, kManifest, [&] { return Manifest::parse(read_file(directory / kManifest)); });
   if (manifest.id != origin.id) throw damaged(origin, kManifest, "it belongs to another snapshot");
   // A failed boot in place may have changed the disk, which then no longer matches the memory.
   const bool booted = fs::exists(directory / stored::kBooted);
@@ -138,11 +140,17 @@ Manifest SnapshotStore::verify(const SnapshotOrigin& origin) {
   }
   for (const auto& [name, expected] : manifest.files) {
     if (origin.contents == SnapshotContents::disk && name != stored::kDisk && !is_layer_name(name)) continue;
-    const StoredFile found = reading(name, [this](const fs::path& path) { return describe(path); });
-    if (found != expected)
-      throw damaged(origin, name, found.size == expected.size ? "its checksum differs" : "its size differs");
+    if (name != stored::kMemory) verify_file(origin, name, expected);
   }
   return manifest;
+}
+
+void SnapshotStore::verify_file(const SnapshotOrigin& origin, const std::string& name,
+                                const StoredFile& expected) {
+  const StoredFile found =
+      reading_stored(origin, name, [&] { return describe(directory_of(origin.id) / name); });
+  if (found != expected)
+    throw damaged(origin, name, found.size == expected.size ? "its checksum differs" : "its size differs");
 }
 
 std::shared_ptr<SnapshotStore::Usage> SnapshotStore::usage_of(const SnapshotId& id) {
@@ -176,7 +184,7 @@ Task<std::shared_ptr<const OpenSnapshot>> SnapshotStore::open(SnapshotOrigin ori
   if (auto opened = usage->opened[origin.contents].lock()) co_return opened;
 
   const fs::path directory = directory_of(origin.id);
-  const Manifest manifest = co_await async::offload_bulk([&] { return verify(origin); });
+  const Manifest manifest = co_await async::offload_bulk([&] { return verify_all_but_memory(origin); });
   OpenSnapshot result{.platform = host_};
   bool in_place = false;
   if (origin.contents == SnapshotContents::disk) {
@@ -189,7 +197,17 @@ Task<std::shared_ptr<const OpenSnapshot>> SnapshotStore::open(SnapshotOrigin ori
   } else {
     result.platform = manifest.needs.value_or(host_);
     result.names = co_await async::offload([&] { return read_file(directory / stored::kNames); });
-    result.flat = co_await flatten(usage, directory);
+    // Both read the whole memory, so they run together. Damage can make the unpacking fail too, so the
+    // verification's error comes first.
+    std::optional<std::shared_ptr<const fs::path>> flat;
+    std::optional<Error> not_unpacked;
+    const auto unpack = [&]() -> Task<> {
+      not_unpacked = co_await async::attempt(async::store_result(flatten(usage, directory), flat));
+    };
+    const auto verify = [&] { verify_file(origin, stored::kMemory, manifest.files.at(stored::kMemory)); };
+    co_await async::both(async::offload_bulk(verify), unpack());
+    if (not_unpacked) not_unpacked->rethrow();
+    result.flat = async::take_result(flat);
     result.origin = SnapshotFiles{directory, *result.flat};
   }
   // A deleter lives as long as any weak pointer does, and `Usage` holds one. The deleter must therefore drop

@@ -74,7 +74,8 @@ class SnapshotStore {
   std::shared_ptr<Usage> usage_of(const SnapshotId& id);
   [[nodiscard]] fs::path directory_of(const SnapshotId& id) const { return storage_.snapshots() / id.str(); }
   StoredFile describe(const fs::path& path);
-  Manifest verify(const SnapshotOrigin& origin);
+  Manifest verify_all_but_memory(const SnapshotOrigin& origin);
+  void verify_file(const SnapshotOrigin& origin, const std::string& name, const StoredFile& expected);
   Task<std::shared_ptr<const fs::path>> flatten(std::shared_ptr<Usage> usage, fs::path directory);
 
   Storage& storage_;
