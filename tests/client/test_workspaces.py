@@ -142,6 +142,14 @@ def test_applying_the_diff_reproduces_the_workspace(sh):
     assert "a/link" in sh("airlock diff $(airlock fork agent)")
 
 
+def test_committed_files_are_stored_once_and_the_diff_survives_the_loss_of_the_repository(sh):
+    sh(REPOSITORY + "echo uncommitted > new; airlock run --name agent --workspace . -- true")
+    # The new file, and the tree that has it.
+    assert in_guest(sh, "git --git-dir ~/.airlock-baseline/git count-objects").startswith("2 objects")
+    in_guest(sh, "rm -rf .git; echo three >> src/text")
+    assert sh("cd repo; airlock diff agent | git apply; cat src/text") == "one\ntwo\nthree\n"
+
+
 def test_every_committed_change_is_in_the_patch_or_reported_as_omitted(sh):
     sh(REPOSITORY + "airlock create --name agent --workspace .")
     in_guest(

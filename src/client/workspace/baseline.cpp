@@ -22,16 +22,19 @@ own() { (unset GIT_INDEX_FILE; git -c core.fsmonitor=false --git-dir=.git --work
 )sh";
 
 // info/attributes overrides the workspace's .gitattributes, so the baseline stores each file's exact bytes.
+// The baseline starts with hard links to the repository's objects, so git only hashes a committed file, and
+// neither compresses nor stores it again. The links survive if the repository is deleted or repacked.
 constexpr const char* kRecordScript = R"sh(
 git init --quiet --bare --template= --object-format="$(own rev-parse --show-object-format)" "$baseline"
 mkdir "$baseline/info"
 echo '* -text !eol !filter !ident !working-tree-encoding !diff' >"$baseline/info/attributes"
+if [ "$1" = true ]; then
+  own -c core.looseCompression=1 add --all --force
+  own -c gc.auto=0 -c maintenance.auto=false commit --quiet --allow-empty --message "The workspace as it was copied"
+fi
+cp -Rl .git/objects "$baseline" 2>/dev/null || cp -Rf .git/objects "$baseline"
 copied add --all --force
 copied update-ref refs/copied "$(copied write-tree)"
-if [ "$1" = true ]; then
-  own add --all --force
-  own commit --quiet --allow-empty --message "The workspace as it was copied"
-fi
 own rev-parse --quiet --verify HEAD >"$baseline/start" || true
 )sh";
 

@@ -71,13 +71,19 @@ void Checkout::collect_files(const std::string& below) {
   std::string listed = git(repository, {"ls-files", "-z", "--cached", "--others", "--exclude-standard"});
   for (const std::string& pattern : options_.included)
     listed += git(repository, {"ls-files", "-z", "--others", "--ignored", "--exclude=" + pattern});
+  // The index may list a file in a directory that has since been replaced by a link.
+  std::set<fs::path> real_directories;
+  const auto is_real = [&](const fs::path& directory) {
+    if (!real_directories.contains(directory) && fs::canonical(directory) != directory) return false;
+    real_directories.insert(directory);
+    return true;
+  };
   for (const std::string& name : split_at_nul(listed)) {
     const std::string path = below + name.substr(0, name.find_last_not_of('/') + 1);
     const fs::path place = top_ / path;
     std::error_code absent;
     const fs::file_status status = fs::symlink_status(place, absent);
-    // The index may list a file in a directory that has since been replaced by a link.
-    if (!fs::exists(status) || fs::canonical(place.parent_path()) != place.parent_path()) continue;
+    if (!fs::exists(status) || !is_real(place.parent_path())) continue;
     if (fs::is_directory(status)) {
       if (fs::exists(place / ".git")) collect_files(path + "/");
     } else if (is_excluded_credential(path)) {
