@@ -74,6 +74,7 @@ struct ControlPlane {
   Audit audit;
   LifecycleEvents events;
   Quotas quotas;
+  PackageSources package_sources;
   Policies policies;
   Services services;
   Snapshots snapshots{services};

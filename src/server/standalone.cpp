@@ -74,6 +74,7 @@ class StandaloneServer {
                           control::export_to_syslog(control.audit, control.metrics, *target));
     for (const auto& [id, tenant] : control.tenants.all())
       co_await control.templates.put_base(id, base_disk());
+    control.package_sources.set_base(base_disk(), runtime_.egress().mirrors);
     co_await control.adopt_sandboxes(node_id, runtime_.node());
     control.start();
   }

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import io
 import json
+import os
 import subprocess
 import tarfile
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 import websockets
 from harness.guest import Guest, await_output
+from harness.server import airlock
 from mocks import registries
 from mocks.internet import API
 from mocks.origin import Response
@@ -100,6 +102,29 @@ def test_pip_npm_and_apt_use_the_operators_mirrors_under_the_packages_rule(guest
         "statuses(https('npm.mirror.test', '/forbidden', method='PUT'))",
         "statuses(http('api.example.test', '/forbidden'))",
     ) == [[403], [403]]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("has_mirrors", [True, False])
+def test_the_packages_rule_of_base_is_what_its_clients_report(server, start_server, tmp_path, has_mirrors):
+    server = server if has_mirrors else start_server("--pool", "0")
+
+    def cli(*arguments):
+        result = airlock(*arguments, env=os.environ | server.env, text=True)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def policy_of(template):
+        sandbox = server.create(templateID=template, policy={"allow": ["@packages"]})
+        return json.loads(cli("inspect", sandbox.id))["policy"]
+
+    # The variable makes the server ask this template's clients.
+    (tmp_path / "Dockerfile").write_text("FROM base\nENV UNUSED=1\n")
+    cli("template", "build", "asked", "--file", tmp_path / "Dockerfile")
+    asked = policy_of("asked")
+    cli("template", "rm", "asked")
+    assert policy_of("base") == asked
+    assert ("files.pythonhosted.org" in str(asked)) != has_mirrors
 
 
 @pytest.mark.parametrize("more", [[], [{"host": "github.com", "require_credential": True}]])

@@ -10,6 +10,7 @@ namespace airlock::control {
 namespace {
 
 constexpr size_t kMaxOutputBytes = size_t{64} * 1024;
+constexpr const char* kPypi = "https://pypi.org/simple";
 
 // Prints lines of "client URL". A client that the template lacks prints none.
 constexpr const char* kScript = R"sh(
@@ -48,6 +49,20 @@ boost::json::array rules_from(std::string_view output) {
 
 }  // namespace
 
+void PackageSources::set_base(Digest disk, const Variables& mirrors) {
+  Variables sources = mirrors;
+  sources.insert({{"pip", kPypi},
+                  {"npm", "https://registry.npmjs.org/"},
+                  {"apt", "http://deb.debian.org/debian"},
+                  {"apt-security", "http://deb.debian.org/debian-security"}});
+  std::string lines;
+  for (const auto& [client, url] : sources) lines += fmt::format("{} {}\n", client, url);
+  if (const std::string& index = sources.at("pip"); index.substr(0, index.find_last_not_of('/') + 1) == kPypi)
+    lines += "pip https://files.pythonhosted.org\n";
+  base_disk_ = std::move(disk);
+  base_rules_ = rules_from(lines);
+}
+
 Task<std::string> PackageSources::ask(node::Node& node, const SandboxId& probe, const VmId& vm) {
   guest::Request request;
   for (const char* word : {"/bin/sh", "-c", kScript}) request.mutable_start()->add_argv(word);
@@ -61,9 +76,12 @@ Task<std::string> PackageSources::ask(node::Node& node, const SandboxId& probe, 
 }
 
 Task<boost::json::array> PackageSources::rules_for(node::VmConfig vm_config) {
+  if (vm_config.disk == base_disk_ && vm_config.profile.env.empty()) co_return base_rules_;
+  const Key key(vm_config.tenant, vm_config.disk, vm_config.profile.user, vm_config.profile.env);
+  // Checked before the lock too, so that a known template never waits for another template's answer.
+  if (known_.contains(key)) co_return known_.at(key);
   const auto lock = co_await probing_.lock();
-  const std::pair key(vm_config.tenant, vm_config.disk);
-  if (const auto found = known_.find(key); found != known_.end()) co_return found->second;
+  if (known_.contains(key)) co_return known_.at(key);
 
   node::Node& node = fleet_.node((co_await fleet_.choose({vm_config})).node);
   const SandboxId probe = SandboxId::random();

@@ -29,8 +29,8 @@ enum class PlaceholderKind : bool { random, stable };
 
 class Policies {
  public:
-  Policies(Secrets& secrets, const Sealer& sealer, Fleet& fleet, policy::Presets presets)
-      : secrets_(secrets), sealer_(sealer), packages_(fleet), presets_(std::move(presets)) {}
+  Policies(Secrets& secrets, const Sealer& sealer, PackageSources& packages, policy::Presets presets)
+      : secrets_(secrets), sealer_(sealer), packages_(packages), presets_(std::move(presets)) {}
 
   // Validates the policy, expands its presets, and gives each secret a placeholder.
   Task<json::object> resolve(json::object document, node::VmConfig vm_config,
@@ -55,7 +55,7 @@ class Policies {
 
   Secrets& secrets_;
   const Sealer& sealer_;
-  PackageSources packages_;
+  PackageSources& packages_;
   policy::Presets presets_;
 };
 
