@@ -23,6 +23,7 @@ constexpr const char* kEmulationArguments =
 
 #ifdef __x86_64__
 constexpr const char* kMachine = "microvm,acpi=on,rtc=on";
+constexpr bool kHasLegacyTimer = true;
 // With ERMS or FSRM, a guest copies memory with an instruction that QEMU emulates one byte at a time.
 constexpr const char* kCpu = "max,la57=off,erms=off,fsrm=off";
 
@@ -39,6 +40,7 @@ std::string platform_arguments() {
 }
 #else
 constexpr const char* kMachine = "virt,gic-version=3";
+constexpr bool kHasLegacyTimer = false;
 constexpr const char* kCpu = "neoverse-n1";
 
 std::string platform_arguments() { return "console=ttyAMA0"; }
@@ -52,6 +54,8 @@ class Qemu final : public Machine {
     if (how == StartMode::restore) {
       co_await monitor_.pass_file("state", Fd::open(process_.directory / file::kState, O_RDONLY));
       co_await monitor_.execute("migrate-incoming", {{"uri", "fd:state"}});
+    } else {
+      co_await stop_legacy_timer();
     }
     // If the state is still loading, this takes effect once it has loaded.
     co_await resume();
@@ -85,6 +89,14 @@ class Qemu final : public Machine {
   }
 
  private:
+  // A PC's interval timer is periodic after a reset. The guest neither uses it nor stops it, and it would
+  // wake QEMU 36 times a second. This sets its channel 0 to fire once, and a snapshot keeps that.
+  Task<> stop_legacy_timer() {
+    if (!kHasLegacyTimer) co_return;
+    for (const char* port_write : {"o/b 0x43 0x30", "o/b 0x40 0", "o/b 0x40 0"})
+      co_await monitor_.execute("human-monitor-command", {{"command-line", port_write}});
+  }
+
   VmmProcess process_;
   Monitor monitor_;
 };
