@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "base/text.h"
+#include "guest/cache_reclaim.h"
 #include "guest/freezer.h"
 #include "guest/init_system.h"
 
@@ -55,6 +56,7 @@ void initialize_guest(const Call& call, const Init& init) {
     const std::scoped_lock lock(defaults_mutex);
     current_defaults = std::move(defaults);
   }
+  if (init.reclaim_cache()) enable_cache_reclaim();
   thaw_processes();
   start_init_system();
   call.send_done();

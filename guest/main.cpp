@@ -21,6 +21,7 @@
 #include "base/error.h"
 #include "base/guest_network.h"
 #include "guest/boot.h"
+#include "guest/cache_reclaim.h"
 #include "guest/call.h"
 #include "guest/commands.h"
 #include "guest/dial.h"
@@ -41,7 +42,10 @@ void dispatch(const std::shared_ptr<Call>& call, ProcessTable& processes) {
   switch (request.call_case()) {
     case Request::kHello: return send_hello(*call);
     case Request::kInit: return initialize_guest(*call, request.init());
-    case Request::kSync: ::sync(); return call->send_done();
+    case Request::kSync:
+      ::sync();
+      note_cache_for_snapshot();
+      return call->send_done();
     case Request::kFreeze: freeze_processes(*call); return call->send_done();
     case Request::kThaw: return resume_after_pause(*call, request.thaw());
     case Request::kStart: return processes.start(call, caller(), request.start());
@@ -145,6 +149,7 @@ int main(int argc, char** argv) {
     serve_until_root_is_mounted(listener, drives);
     ProcessTable processes;
     std::thread([&] { processes.reap_forever(); }).detach();
+    start_cache_reclaim();
     accept_calls(listener, processes);
   } catch (const std::exception& error) {
     // The kernel panics when PID 1 exits, and the host reports the console's last lines.

@@ -23,14 +23,26 @@ std::vector<std::uint64_t> numbers_after(std::string_view word, std::string_view
 
 }  // namespace
 
+CpuTicks read_cpu_ticks() {
+  // proc_stat(5): user, nice, system, idle, iowait, irq, softirq.
+  const auto ticks = numbers_after("cpu", read_file("/proc/stat"));
+  return {ticks.at(0) + ticks.at(1) + ticks.at(2) + ticks.at(5) + ticks.at(6), ticks.at(3), ticks.at(4)};
+}
+
+std::uint64_t read_clean_cache_bytes() {
+  const std::string memory = read_file("/proc/meminfo");
+  const auto bytes = [&](const char* name) { return numbers_after(name, memory).at(0) * 1024; };
+  const std::uint64_t cache = bytes("Active(file):") + bytes("Inactive(file):") + bytes("SReclaimable:");
+  return cache - std::min(cache, bytes("Dirty:") + bytes("Writeback:"));
+}
+
 void report_usage(const Call& call) {
   Reply reply;
   Usage& usage = *reply.mutable_usage();
 
-  // proc_stat(5): user, nice, system, idle, iowait, irq, softirq.
-  const auto ticks = numbers_after("cpu", read_file("/proc/stat"));
-  usage.set_busy_ticks(ticks.at(0) + ticks.at(1) + ticks.at(2) + ticks.at(5) + ticks.at(6));
-  usage.set_idle_ticks(ticks.at(3) + ticks.at(4));
+  const CpuTicks ticks = read_cpu_ticks();
+  usage.set_busy_ticks(ticks.busy);
+  usage.set_idle_ticks(ticks.idle + ticks.waiting_for_io);
 
   const std::string memory = read_file("/proc/meminfo");
   const auto bytes = [&](const char* name) { return numbers_after(name, memory).at(0) * 1024; };

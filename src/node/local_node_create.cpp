@@ -137,8 +137,9 @@ Task<> LocalNode::assign_to_sandbox(SandboxVm& sandbox_vm, const SandboxSpec& sp
     sandbox_vm.egress->inherit(names, spec.egress_log);
     co_await sandbox_vm.egress->open();
     failpoint("network opened");
-    co_await sandbox_vm.vm->initialize(
-        identity_of(spec.vm_config.profile, spec.env, guest_setup_.environment()));
+    guest::Init identity = identity_of(spec.vm_config.profile, spec.env, guest_setup_.environment());
+    identity.set_reclaim_cache(true);
+    co_await sandbox_vm.vm->initialize(std::move(identity));
     if (!is_set_up || (spec.origin && spec.origin->contents == SnapshotContents::disk))
       sandbox_vm.warning = co_await restart_services(*sandbox_vm.vm, spec);
   }());

@@ -48,6 +48,25 @@ def test_memory_that_a_guest_frees_goes_back_to_the_host_and_harms_nothing(serve
     assert sandbox.run("md5sum /dev/shm/kept /dev/shm/again") == kept + again
 
 
+@pytest.mark.heavy
+@pytest.mark.lifecycle
+def test_an_idle_guest_gives_its_file_cache_back_and_a_busy_one_keeps_it(server):
+    sandbox = server.create()
+    (vmm,) = server.vmms()
+    sandbox.run("head -c 1M /dev/urandom > part; cat $(yes part | head -n 128) > large; sync")
+
+    def cached_mib_after(script):
+        return int(sandbox.run(f"{script}; grep ^Cached: /proc/meminfo").split()[1]) >> 10
+
+    written = sandbox.run("md5sum part")
+    # An idle guest would have dropped its cache after 15 s.
+    assert cached_mib_after("timeout 18 sh -c 'while :; do :; done'") >= 128
+    full = host.memory_kib(vmm, "RssAnon")
+    wait_until(lambda: host.memory_kib(vmm, "RssAnon") < full - 90 * 1024, "the host has it back")
+    assert cached_mib_after(":") < 40
+    assert sandbox.run("tail -c 1M large > part; md5sum part") == written
+
+
 @pytest.mark.lifecycle
 def test_only_firecracker_is_started_ahead_and_it_then_gets_its_sandboxs_limits(start_server):
     server = start_server("--pool", "0", "--spare-jails", "1")
