@@ -34,14 +34,7 @@ Task<Fd> connect_control(fs::path path) {
   co_return socket;
 }
 
-Task<StartTimes> restore_and_run(std::string vmm, fs::path directory, Arguments command, Fd unconnected,
-                                 Clock::time_point began) {
-  StartTimes times;
-  const auto machine = vmm::attach(
-      vmm, {.control = co_await connect_control(directory / jail::kControlSocket), .directory = directory});
-  co_await machine->start(vmm::StartMode::restore, {});
-  times.created = Clock::now() - began;
-
+Task<> run_until_output(Fd unconnected, Arguments command) {
   auto socket = std::make_unique<async::Descriptor>(std::move(unconnected));
   co_await node::connect_to_agent(*socket);
   guest::Request request;
@@ -51,6 +44,17 @@ Task<StartTimes> restore_and_run(std::string vmm, fs::path directory, Arguments 
   co_await call.expect(guest::Reply::kStarted);
   if ((co_await call.next()).kind != FrameKind::stdout_data)
     throw Error(ErrorCode::internal, "the bare VM's command failed");
+}
+
+Task<StartTimes> restore_and_run(std::string vmm, fs::path directory, Arguments command, Fd unconnected,
+                                 Clock::time_point began) {
+  StartTimes times;
+  const auto machine = vmm::attach(
+      vmm, {.control = co_await connect_control(directory / jail::kControlSocket), .directory = directory});
+  co_await machine->start(vmm::StartMode::restore, {});
+  times.created = Clock::now() - began;
+
+  co_await run_until_output(std::move(unconnected), std::move(command));
   times.first_output = Clock::now() - began;
   co_return times;
 }
@@ -105,6 +109,11 @@ Task<BareVmm::Running> BareVmm::start(Arguments command, std::function<void()> i
       60min, "the bare VMM",
       restore_and_run(traits().name, directory, std::move(command), std::move(vm.socket), vm.began));
   co_return Running{vm.pid, directory, times};
+}
+
+Task<> BareVmm::Running::run(Arguments command) const {
+  return run_until_output(std::move(jail::make_sockets_in_network_of(open_pidfd(pid), 1).at(0)),
+                          std::move(command));
 }
 
 Task<> BareVmm::Running::end() const {

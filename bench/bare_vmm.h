@@ -29,6 +29,8 @@ class BareVmm {
     fs::path directory;
     StartTimes times;
 
+    // Returns at the command's first output.
+    [[nodiscard]] Task<> run(Arguments command) const;
     [[nodiscard]] Task<> end() const;
   };
   // Returns at the command's first output. `in_namespace` is called first, in the VM's network namespace.

@@ -23,6 +23,7 @@ int run(const BenchOptions& options) {
                                    {"work", &bench_work},
                                    {"neighbours", &bench_neighbours},
                                    {"streams", &bench_streams},
+                                   {"workspace", &bench_workspace},
                                    {"gateway", &bench_gateway},
                                    {"storage", &bench_storage},
                                    {"templates", &bench_templates},

@@ -75,6 +75,7 @@ class DensityBench {
     long_running_ = co_await create_long_running(client_);
     const BareVmm bare(long_running_.isolation, DataDir(scratch_ / "data"), scratch_);
     const IdleCost bare_cost = co_await measure_bare(bare);
+    unused_cost_ = co_await measure_unused();
 
     const ResourceUsage before = ResourceUsage::now();
     co_await add_alive(options_.alive / 10);
@@ -131,15 +132,32 @@ class DensityBench {
     co_return cost;
   }
 
-  Task<> add_alive(size_t count) {
+  Task<RemoteSandbox> create_and_run(std::string script) {
     const json::object rule = {{"host", Origin::kAddress}, {"ports", json::array{443}}, {"mode", "inspect"}};
     json::array rules;
     rules.emplace_back(rule);
+    const RemoteSandbox sandbox = co_await client_.create(
+        {{"templateID", "base"}, {"timeout", 86400}, {"policy", json::object{{"allow", rules}}}});
+    co_await run_in_guest(client_, sandbox, std::move(script));
+    co_return sandbox;
+  }
+
+  // Each of these sandboxes runs only a shell, whose one connection starts the gateway.
+  Task<IdleCost> measure_unused() {
+    const ResourceUsage before = ResourceUsage::now();
+    std::vector<RemoteSandbox> sandboxes;
+    const size_t count = std::min(options_.sandboxes, options_.alive);
     co_await async::for_each_index(count, load_clients(), [&](size_t /*index*/) -> Task<> {
-      const RemoteSandbox sandbox = co_await client_.create(
-          {{"templateID", "base"}, {"timeout", 86400}, {"policy", json::object{{"allow", rules}}}});
-      co_await run_in_guest(client_, sandbox, request_to(Origin::kAddress));
-      alive_.push_back(sandbox);
+      sandboxes.push_back(co_await create_and_run(fmt::format(": </dev/tcp/{}/443", Origin::kAddress)));
+    });
+    const IdleCost cost = co_await IdleCost::measure(before, count);
+    for (const RemoteSandbox& sandbox : sandboxes) co_await client_.kill(sandbox);
+    co_return cost;
+  }
+
+  Task<> add_alive(size_t count) {
+    co_await async::for_each_index(count, load_clients(), [&](size_t /*index*/) -> Task<> {
+      alive_.push_back(co_await create_and_run(request_to(Origin::kAddress)));
     });
   }
 
@@ -164,6 +182,8 @@ class DensityBench {
     fmt::print("{:<36}{:>10}{:>15}\n", "each, when idle", "MiB", "% of a core");
     fmt::print("{:<36}{:>10.1f}{:>15.2f}\n", "sandbox", cost.mib, cost.percent_of_core);
     fmt::print("{:<36}{:>10.1f}{:>15.2f}\n", "bare VMM", bare.mib, bare.percent_of_core);
+    fmt::print("{:<36}{:>10.1f}{:>15.2f}\n", "sandbox that has only run a shell", unused_cost_.mib,
+               unused_cost_.percent_of_core);
     fmt::print("{:<36}{:>10}{:>15.2f}\n", "pooled VM", "-", pooled_cost_.percent_of_core);
     print_samples({{"create, few alive", few_.create},
                    {"create, many alive", many_.create},
@@ -174,6 +194,9 @@ class DensityBench {
                    {"list, few alive", few_.list},
                    {"list, many alive", many_.list},
                    {"list, many suspended", beside_suspended_.list}});
+    // QEMU's translated code alone is more than this target.
+    if (traits.program == launcher::FIRECRACKER)
+      print_ratio("MiB of an idle sandbox with its gateway", unused_cost_.mib, 10);
     print_ratio("MiB more than the bare VMM", cost.mib - bare.mib, 2);
     for (const auto& [name, row] : {std::pair{"create", &RequestTimes::create},
                                     {"exec", &RequestTimes::exec},
@@ -192,6 +215,7 @@ class DensityBench {
   RemoteSandbox long_running_;
   std::vector<RemoteSandbox> alive_;
   IdleCost pooled_cost_;
+  IdleCost unused_cost_;
   RequestTimes few_;
   RequestTimes many_;
   RequestTimes beside_suspended_;

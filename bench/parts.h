@@ -24,6 +24,9 @@ void bench_neighbours(const BenchOptions& options);
 // File transfers and command output, compared with raw TCP to the same guest.
 void bench_streams(const BenchOptions& options);
 
+// Putting in a workspace of many files, compared with tar over raw TCP.
+void bench_workspace(const BenchOptions& options);
+
 // A gateway that terminates TLS and adds a credential, compared with nginx doing the same.
 void bench_gateway(const BenchOptions& options);
 

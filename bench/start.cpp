@@ -70,6 +70,7 @@ class StartBench {
       co_await next_slot();
       bare_.add(co_await bare.time_restore());
     }
+    packages_ = co_await first_create_with_packages(unpooled_, "base");
     co_await sample_new_sizes();
     fmt::print("{}\n{} rounds at {:g} a second; pool of {}, which missed {} times; {} samples began late\n\n",
                describe_host(bare.traits()), rounds_, options_.rate, options_.pool_size, pool_misses_, late_);
@@ -157,6 +158,7 @@ class StartBench {
     print_ratio("pool miss / bare VMM", ratio_of_medians(misses_.first_output, bare_.first_output), 1.1);
     print_ratio("first create of a new size / pool miss",
                 ratio_of_medians(new_size_.first_output, misses_.first_output), 3);
+    print_ratio("first create with @packages / later ones", packages_, 1.5);
   }
 
   const BenchOptions& options_;
@@ -175,6 +177,7 @@ class StartBench {
   StartSamples sdk_long_running_;
   ContainerRow runc_;
   ContainerRow runsc_;
+  double packages_ = 0;
   unsigned pool_misses_ = 0;
   unsigned late_ = 0;
 };

@@ -1,28 +1,14 @@
 // One file goes in and out of one guest: through the APIs, and over a plain TCP connection to `cat`.
 #include "base/files.h"
-#include "base/guest_network.h"
 #include "bench/isolated_run.h"
 #include "bench/parts.h"
+#include "bench/raw_tcp.h"
 #include "bench/timing.h"
-#include "jail/network.h"
-#include "node/guest/agent_connector.h"
 
 namespace airlock::bench {
 namespace {
 
 constexpr std::uint64_t kStreamedBytes = 64 * kMiB;
-constexpr std::uint16_t kRawPort = 7701;
-
-// Takes a port and a script. It accepts one connection, and runs the script with that as its input and
-// output.
-constexpr const char* kAcceptOne = R"py(
-import os, socket, sys
-listener = socket.create_server(("", int(sys.argv[1])))
-print(flush=True)
-connection, _ = listener.accept()
-for stream in 0, 1: os.dup2(connection.fileno(), stream)
-os.execlp("sh", "sh", "-c", sys.argv[2])
-)py";
 
 void require_all_bytes(std::uint64_t bytes) {
   if (bytes != kStreamedBytes)
@@ -38,7 +24,6 @@ class StreamsBench {
 
   Task<> run() {
     sandbox_ = co_await create_long_running(client_);
-    vmm_ = find_only_vmm();
     file_ = path_of(sandbox_) + "/files?path=streamed";
     const auto send = std::bind_front(&StreamsBench::send_raw, this);
     const auto receive = std::bind_front(&StreamsBench::receive_raw, this);
@@ -48,9 +33,9 @@ class StreamsBench {
       if (round == 1) rows_ = {};
       co_await time(upload(), rows_.upload);
       co_await check_and_remove();
-      co_await time_raw("exec cat >streamed", send, rows_.raw_in);
+      rows_.raw_in.add(co_await time_raw_tcp(client_, sandbox_, "exec cat >streamed", send));
       co_await time(download(), rows_.download);
-      co_await time_raw("exec cat streamed", receive, rows_.raw_out);
+      rows_.raw_out.add(co_await time_raw_tcp(client_, sandbox_, "exec cat streamed", receive));
       co_await time(read_output(), rows_.output);
       co_await check_and_remove();
     }
@@ -120,21 +105,6 @@ class StreamsBench {
     require_all_bytes(bytes);
   }
 
-  Task<> time_raw(std::string script, std::function<Task<>(async::Stream&)> transfer, Samples& samples) {
-    const auto connect_and_transfer = [&]() -> Task<> {
-      async::Descriptor guest(std::move(jail::make_sockets_in_network_of(vmm_, 1).at(0)));
-      co_await async::connect(guest, async::Endpoint(kGuestEnd.endpoint(kRawPort)));
-      co_await transfer(guest);
-    };
-    const auto listening = [&](int /*stream*/, const std::string& printed) {
-      if (printed != "\n")
-        throw Error(ErrorCode::internal, "the guest's listener printed " + in_quotes(printed));
-      return time(connect_and_transfer(), samples);
-    };
-    co_await client_.run(sandbox_, {"python3", "-c", kAcceptOne, std::to_string(kRawPort), script},
-                         {[](std::int64_t) {}, listening});
-  }
-
   struct Rows {
     Samples upload;
     Samples raw_in;
@@ -147,7 +117,6 @@ class StreamsBench {
   fs::path scratch_;
   E2bClient client_;
   RemoteSandbox sandbox_;
-  Fd vmm_;
   std::string file_;
   std::string piece_ = std::string(kMiB / 4, 'x');
   Rows rows_;

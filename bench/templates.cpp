@@ -43,6 +43,8 @@ class TemplateBench {
     print_ratio("cached rebuild / first build", time, 0.1);
     print_ratio(fmt::format("space of {} templates / distinct bytes", rounds), space, 2);
     fmt::print("{:<42}{:>6.2f}\n", "the same, with `base` left out of both", (after - before) / own);
+    print_ratio("first create with @packages / later ones",
+                co_await first_create_with_packages(client_, "t0"), 1.5);
   }
 
   Task<> measure_interpreter(fs::path exported, unsigned rounds) {

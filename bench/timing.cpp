@@ -96,4 +96,17 @@ Task<TimedCreate> time_create(E2bClient& client, json::object request) {
   co_return TimedCreate{std::move(sandbox), {created - began, printed - began}};
 }
 
+Task<double> first_create_with_packages(E2bClient& client, std::string template_name) {
+  const json::value policy = json::parse(R"({"allow": ["@packages"]})");
+  Samples first;
+  Samples later;
+  for (Samples* row : {&first, &later, &later, &later}) {
+    const auto [sandbox, times] =
+        co_await time_create(client, {{"templateID", template_name}, {"policy", policy}});
+    row->add(times.first_output);
+    co_await client.kill(sandbox);
+  }
+  co_return ratio_of_medians(first, later);
+}
+
 }  // namespace airlock::bench

@@ -41,6 +41,9 @@ struct TimedCreate {
 };
 Task<TimedCreate> time_create(E2bClient& client, json::object request);
 
+// Compares the first create of a template whose policy names @packages with later ones, to first output.
+Task<double> first_create_with_packages(E2bClient& client, std::string template_name);
+
 struct StartSamples {
   Samples reply;
   Samples first_output;

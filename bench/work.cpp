@@ -17,6 +17,8 @@ namespace {
 struct WorkCost {
   // From the start of the VM until the script has finished.
   Samples time;
+  // The script alone, once more in the first guest, after that guest has been idle.
+  Samples again;
   // For each guest.
   HostMemory memory;
 };
@@ -34,22 +36,29 @@ class WorkBench {
     const BareVmm bare(first.isolation, DataDir(scratch_ / "data"), scratch_);
     const std::string script(bench_work_script());
 
-    // NOLINTNEXTLINE(misc-const-correctness): the check misses changes inside a coroutine lambda.
+    // NOLINTBEGIN(misc-const-correctness): the check misses changes inside a coroutine lambda.
     std::vector<BareVmm::Running> vms;
-    const WorkCost baseline = co_await measure(
-        [&]() -> Task<> { vms.push_back(co_await bare.start({"/bin/bash", "-c", script})); });
+    std::vector<RemoteSandbox> sandboxes;
+    // NOLINTEND(misc-const-correctness)
+    const Arguments command = {"/bin/bash", "-c", script};
+    const WorkCost baseline =
+        co_await measure([&]() -> Task<> { vms.push_back(co_await bare.start(command)); },
+                         [&] { return vms.front().run(command); });
     for (const BareVmm::Running& vm : vms) co_await vm.end();
 
-    const WorkCost own = co_await measure([&]() -> Task<> {
-      const RemoteSandbox sandbox = co_await client_.create({{"templateID", "base"}, {"timeout", 86400}});
-      co_await run_in_guest(client_, sandbox, script);
-    });
+    const WorkCost own = co_await measure(
+        [&]() -> Task<> {
+          const RemoteSandbox sandbox = co_await client_.create({{"templateID", "base"}, {"timeout", 86400}});
+          co_await run_in_guest(client_, sandbox, script);
+          sandboxes.push_back(sandbox);
+        },
+        [&]() -> Task<> { co_await run_in_guest(client_, sandboxes.front(), script); });
     print(bare.traits(), own, baseline);
   }
 
  private:
   // `start_and_work` leaves its guest running.
-  Task<WorkCost> measure(std::function<Task<>()> start_and_work) {
+  Task<WorkCost> measure(std::function<Task<>()> start_and_work, std::function<Task<>()> work_again) {
     evict_files_below(scratch_);
     const HostMemory before = HostMemory::measure(scratch_);
     WorkCost cost;
@@ -59,11 +68,14 @@ class WorkBench {
                                      co_await start_and_work();
                                      cost.time.add(Clock::now() - began);
                                    });
-    // Waits for the guests to return their freed memory, which takes a few seconds.
-    co_await async::sleep(15s);
+    // A sandbox drops its cache after 10 to 15 s of idling, and the balloon takes a few seconds more.
+    co_await async::sleep(25s);
     const HostMemory after = HostMemory::measure(scratch_);
     cost.memory = {(after.process_mib - before.process_mib) / count_,
                    (after.cache_mib - before.cache_mib) / count_};
+    const auto began = Clock::now();
+    co_await work_again();
+    cost.again.add(Clock::now() - began);
     co_return cost;
   }
 
@@ -75,7 +87,10 @@ class WorkBench {
       fmt::print("{:<36}{:>12.1f}{:>12.1f}{:>10.1f}\n", name, memory.process_mib, memory.cache_mib,
                  memory.total_mib());
     }
-    print_samples({{"start and work, sandbox", own.time}, {"start and work, bare VMM", baseline.time}});
+    print_samples({{"start and work, sandbox", own.time},
+                   {"start and work, bare VMM", baseline.time},
+                   {"work again, sandbox", own.again},
+                   {"work again, bare VMM", baseline.again}});
     print_ratio("memory after the work / bare VMM", own.memory.total_mib() / baseline.memory.total_mib(),
                 0.6);
     print_ratio("time of the work / bare VMM", ratio_of_medians(own.time, baseline.time), 1.1);

@@ -1,8 +1,7 @@
 # shellcheck shell=bash
-# What each guest of the `work` part runs, once. It prints nothing until all of it has succeeded.
+# What each guest of the `work` part runs. It prints nothing until all of it has succeeded.
 set -euo pipefail
-mkdir ~/work
-cd ~/work
+cd "$(mktemp -d ~/work-XXXXXX)"
 
 python3 -c 'import pip._internal.commands.install'
 

@@ -11,8 +11,8 @@ using Kind = ServerCommand::Kind;
 void add_bench_flags(CLI::App& app, BenchOptions& options) {
   add_vmm_flag(app, options.vmm);
   app.add_option("--only", options.only, "Run only this part of the benchmark")
-      ->check(CLI::IsMember({"start", "load", "density", "work", "neighbours", "streams", "gateway",
-                             "storage", "templates", "layers", "cluster"}));
+      ->check(CLI::IsMember({"start", "load", "density", "work", "neighbours", "streams", "workspace",
+                             "gateway", "storage", "templates", "layers", "cluster"}));
   app.add_option("--runs", options.runs, "Run each part this often, and print each figure's median and range")
       ->check(CLI::Range(1, 100));
   app.add_flag("--json", options.json, "Print the figures as JSON, and the reports on the standard error");
@@ -30,8 +30,12 @@ void add_bench_flags(CLI::App& app, BenchOptions& options) {
   app.add_option("--alive", options.alive, "The number of idle sandboxes in the density part")
       ->check(CLI::Range(2, 10000));
   app.add_option("--suspended", options.suspended, "The number of suspended sandboxes in the density part");
-  app.add_option("--sandboxes", options.sandboxes, "The number of sandboxes in the work part")
+  app.add_option(
+         "--sandboxes", options.sandboxes,
+         "The number of sandboxes in the work part, and of those that only run a shell in the density part")
       ->check(CLI::Range(1, 10000));
+  app.add_option("--files", options.files, "The number of files in the workspace part")
+      ->check(CLI::Range(1, 250000));
   app.add_option("--dirty-mib", options.dirty_mib, "The large dirty set in the storage part")
       ->check(CLI::Range(1, 1900));
   app.add_option("--database", options.database, "An empty PostgreSQL database, which the cluster part fills")
@@ -49,9 +53,10 @@ void add_bench_flags(CLI::App& app, BenchOptions& options) {
   app.add_option("--burst", options.burst,
                  "The number of simultaneous creates, and of forks, in the load part")
       ->check(CLI::Range(2, 1000));
-  app.add_option("--rounds", options.rounds,
-                 "Samples per row. By default, 50 for start, 5 for load and streams, 30 for density and "
-                 "neighbours, 15 for storage, 7 for layers, and 20 for gateway and templates")
+  app.add_option(
+         "--rounds", options.rounds,
+         "Samples per row. By default, 50 for start, 5 for load and streams, 30 for density and "
+         "neighbours, 15 for storage, 7 for layers, 1 for workspace, and 20 for gateway and templates")
       ->check(CLI::Range(1, 10000))
       ->default_str("");
   app.add_option("--pool", options.pool_size, "The size of the server's pool")->check(CLI::Range(1, 100));

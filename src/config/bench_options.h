@@ -26,6 +26,7 @@ struct BenchOptions {
   unsigned image_mib = 1024;
   unsigned templates = 1000;
   unsigned sandboxes = 20;
+  unsigned files = 100000;
   unsigned dirty_mib = 1024;
   unsigned runs = 1;
   bool json = false;

@@ -49,7 +49,7 @@ def test_the_start_benchmark_prints_its_rows():
         assert has_row(report, row), report
     for runtime in ("runc", "runsc"):
         assert re.search(rf"^{runtime} run +1 ", report, re.MULTILINE), report
-    assert re.findall(r"target (\S+) or", report) == ["0.7", "3", "1.3", "0.15", "4", "1.1", "3"]
+    assert re.findall(r"target (\S+) or", report) == ["0.7", "3", "1.3", "0.15", "4", "1.1", "3", "1.5"]
     assert "suspend" not in report
 
 
@@ -72,9 +72,10 @@ def test_several_runs_give_each_figure_as_json_with_its_median():
         (["work", "--sandboxes", "1"], ["0.6", "1.1"]),
         (["neighbours"], ["3"]),
         (["streams"], ["0.7"] * 3),
+        (["workspace", "--files", "100"], ["2"]),
         (["gateway", "--nginx", ROOT / "build" / "nginx"], ["1"] * 3),
     ],
-    ids=["load", "density", "work", "neighbours", "streams", "gateway"],
+    ids=["load", "density", "work", "neighbours", "streams", "workspace", "gateway"],
 )
 @pytest.mark.heavy
 def test_each_benchmark_reports_a_result_for_each_target(flags, targets):
@@ -98,7 +99,7 @@ def test_the_storage_benchmark_reports_both_filesystems_and_checks_targets_with_
 def test_the_templates_benchmark_checks_rebuilds_and_space_and_lists_what_it_skipped():
     report = bench("--only", "templates", "--rounds", "1")
     assert has_row(report, "first build") and has_row(report, "cached rebuild"), report
-    assert re.findall(r"target (\S+) or less", report) == ["0.1", "2"]
+    assert re.findall(r"target (\S+) or less", report) == ["0.1", "2", "1.5"]
     assert "NOT MEASURED ON THE CODE INTERPRETER" in report
 
 
