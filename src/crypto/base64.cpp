@@ -28,9 +28,11 @@ std::optional<std::string> base64_decode(std::string_view text) {
   padded = text.substr(0, text.find_last_not_of('=') + 1);
   if (padded.size() % 4 == 1) return std::nullopt;
   // OpenSSL would skip white space and accept padding in the middle, so those are replaced by a character
-  // that it rejects.
+  // that it rejects. The compiler vectorizes this arithmetic, but not a chain of conditions.
   std::ranges::transform(padded, padded.begin(), [](char c) {
-    return c == '-' ? '+' : c == '_' ? '/' : c <= ' ' || c == '=' ? '*' : c;
+    const int is_skipped = static_cast<int>(c <= ' ') | static_cast<int>(c == '=');
+    return static_cast<char>(c + static_cast<int>(c == '-') * ('+' - '-') +
+                             static_cast<int>(c == '_') * ('/' - '_') + is_skipped * ('*' - c));
   });
   const size_t size = padded.size() * 3 / 4;
   padded.resize((padded.size() + 3) / 4 * 4, '=');
