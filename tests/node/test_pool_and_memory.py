@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import platform
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -65,6 +66,18 @@ def test_an_idle_guest_gives_its_file_cache_back_and_a_busy_one_keeps_it(server)
     wait_until(lambda: host.memory_kib(vmm, "RssAnon") < full - 90 * 1024, "the host has it back")
     assert cached_mib_after(":") < 40
     assert sandbox.run("tail -c 1M large > part; md5sum part") == written
+
+
+def test_the_interval_timer_that_would_wake_qemu_is_not_periodic(server):
+    if VMM != "qemu" or platform.machine() != "x86_64":
+        pytest.skip("NOT TESTED: only QEMU's PC has this timer")
+    # Port 0x43 takes the command that latches channel 0's status. Bits 1 to 3 of the status are its mode.
+    status = server.create().run(
+        r"printf '\342' | sudo dd of=/dev/port bs=1 seek=67 status=none;"
+        " sudo dd if=/dev/port bs=1 skip=64 count=1 status=none | od -An -tu1"
+    )
+    one_shot = 0
+    assert int(status) >> 1 & 7 == one_shot
 
 
 @pytest.mark.lifecycle

@@ -54,8 +54,6 @@ class Qemu final : public Machine {
     if (how == StartMode::restore) {
       co_await monitor_.pass_file("state", Fd::open(process_.directory / file::kState, O_RDONLY));
       co_await monitor_.execute("migrate-incoming", {{"uri", "fd:state"}});
-    } else {
-      co_await stop_legacy_timer();
     }
     // If the state is still loading, this takes effect once it has loaded.
     co_await resume();
@@ -72,6 +70,7 @@ class Qemu final : public Machine {
   Task<> resume() override { return monitor_.execute("cont"); }
 
   Task<> save() override {
+    co_await stop_legacy_timer();
     // Despite its name this works on any machine type. It writes a migration stream of all devices, without
     // the RAM.
     co_await monitor_.execute("xen-save-devices-state", {{"filename", file::kSavedState}, {"live", false}});
@@ -89,12 +88,11 @@ class Qemu final : public Machine {
   }
 
  private:
-  // A PC's interval timer is periodic after a reset. The guest neither uses it nor stops it, and it would
+  // The firmware leaves a PC's interval timer periodic. The guest neither uses it nor stops it, and it would
   // wake QEMU 36 times a second. This sets its channel 0 to fire once, and a snapshot keeps that.
   Task<> stop_legacy_timer() {
-    if (!kHasLegacyTimer) co_return;
-    for (const char* port_write : {"o/b 0x43 0x30", "o/b 0x40 0", "o/b 0x40 0"})
-      co_await monitor_.execute("human-monitor-command", {{"command-line", port_write}});
+    if (kHasLegacyTimer)
+      co_await monitor_.execute("human-monitor-command", {{"command-line", "o/b 0x43 0x30"}});
   }
 
   VmmProcess process_;
