@@ -132,14 +132,15 @@ Task<> LocalNode::assign_to_sandbox(SandboxVm& sandbox_vm, const SandboxSpec& sp
       // A later boot from this disk needs those settings.
       co_await sandbox_vm.vm->sync();
     }
-    // The network comes first, since a restored guest's processes may use it as soon as they thaw.
     sandbox_vm.egress = std::make_shared<GatewayController>(*sandbox_vm.vm, egress_setup_, spec.egress);
     sandbox_vm.egress->inherit(names, spec.egress_log);
-    co_await sandbox_vm.egress->open();
-    failpoint("network opened");
     guest::Init identity = identity_of(spec.vm_config.profile, spec.env, guest_setup_.environment());
     identity.set_reclaim_cache(true);
-    co_await sandbox_vm.vm->initialize(std::move(identity));
+    // A restored guest's processes may use the network as soon as they thaw.
+    co_await sandbox_vm.vm->initialize(std::move(identity), [&]() -> Task<> {
+      co_await sandbox_vm.egress->open();
+      failpoint("network opened");
+    });
     if (!is_set_up || (spec.origin && spec.origin->contents == SnapshotContents::disk))
       sandbox_vm.warning = co_await restart_services(*sandbox_vm.vm, spec);
   }());

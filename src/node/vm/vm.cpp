@@ -223,11 +223,11 @@ Task<> Vm::call_agent(guest::Request request) {
   co_await call.expect(Reply::kDone);
 }
 
-Task<> Vm::initialize(guest::Init init) {
+Task<> Vm::initialize(guest::Init init, std::function<Task<>()> meanwhile) {
   guest::Request request;
   *request.mutable_init() = std::move(init);
   request.mutable_init()->set_entropy(random_bytes(32));
-  co_await resume();
+  co_await (meanwhile ? async::both(resume(), meanwhile()) : resume());
   co_await async::with_timeout(kReplyLimit, "initializing the guest", call_agent(std::move(request)));
   run_state_ = RunState::running;
 }

@@ -71,8 +71,8 @@ class Vm : public std::enable_shared_from_this<Vm> {
   void drop_calls() { connector_->drop_connections(); }
 
   // Reseeds the guest's kernel and sets its clock. This must happen before any other code runs in a restored
-  // guest.
-  Task<> initialize(guest::Init init);
+  // guest. `meanwhile` runs while a paused guest resumes, and ends before the guest's processes thaw.
+  Task<> initialize(guest::Init init, std::function<Task<>()> meanwhile = {});
 
   // Has the guest flush its page cache to disk, with a timeout.
   Task<> sync();
