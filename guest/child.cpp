@@ -14,6 +14,7 @@
 namespace airlock::guest {
 namespace {
 
+constexpr int kLargePipeBytes = 1024 * 1024;
 constexpr auto kExitKeptFor = std::chrono::seconds(30);
 // Allows for the last output of a helper that ends with its command, as in `command > >(tee log)`.
 constexpr auto kCloseAwaitedFor = std::chrono::seconds(1);
@@ -113,8 +114,8 @@ size_t Child::relay_once(Output& output) {
   int waiting = 0;
   ::ioctl(output.pipe.get(), FIONREAD, &waiting);
   const auto room = static_cast<size_t>(std::clamp(waiting, 4096, kBulkBytes));
-  // The pipe is full, so enlarge it.
-  if (room == kChunkBytes) ::fcntl(output.pipe.get(), F_SETPIPE_SZ, kBulkBytes);
+  // The pipe is full, so enlarge it. The writer then waits for the agent less often.
+  if (room == kChunkBytes) ::fcntl(output.pipe.get(), F_SETPIPE_SZ, kLargePipeBytes);
   // Avoid a copy, which is expensive under emulation.
   if (room >= kChunkBytes && fanout_.splice_to_listener(output.kind, output.pipe, room)) return room;
 
