@@ -13,8 +13,7 @@ Task<> answer_requests(Context& context, async::Stream& guest, const GuestConnec
   http::Http1Connection wire(guest);
   while (co_await wire.await_message()) {
     std::optional<http::Request> request;
-    const auto error = co_await async::attempt(async::with_timeout(
-        kHeadLimit, "the request's head", async::store_result(wire.read_request(), request)));
+    const auto error = co_await async::attempt(async::store_result(wire.read_request(kHeadLimit), request));
     http::Http1ServerChannel incoming(wire, std::move(request).value_or(http::Request{}));
     if (error) {
       const AuditSubject subject{egress::Record::REQUEST, text_of(guest_connection.destination.host),

@@ -155,6 +155,12 @@ Task<Request> Http1Connection::read_request() {
   co_return std::move(reader_->request);
 }
 
+Task<Request> Http1Connection::read_request(Duration limit) {
+  // A head nearly always arrives whole, and then needs no timer.
+  if (input_.data().find("\r\n\r\n") != std::string_view::npos) return read_request();
+  return async::with_timeout(limit, "the request's head", read_request());
+}
+
 Task<Response> Http1Connection::read_response(Expect expect) {
   reader_ = std::make_unique<Parser<false>>(expect);
   while (!reader_->has_head()) co_await parse_more();

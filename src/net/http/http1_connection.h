@@ -28,6 +28,8 @@ class Http1Connection {
   // Returns false if the peer closed the connection between two messages.
   Task<bool> await_message();
   Task<Request> read_request();
+  // Fails if the head is not complete within the limit.
+  Task<Request> read_request(Duration limit);
   enum class Expect : bool { body, head_only };
   Task<Response> read_response(Expect expect = Expect::body);
   // The body length that the most recently read head declared.

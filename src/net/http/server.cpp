@@ -21,10 +21,8 @@ Task<> refuse_malformed(Http1Connection& wire, Error error) {
 Task<> answer_requests(Http1Connection& wire, Scheme scheme, const Handler& handler) {
   while (co_await async::with_timeout(kIdleLimit, "the next request", wire.await_message())) {
     std::optional<Request> request;
-    const auto reading = [&] {
-      return async::with_timeout(kReadLimit, "the request's head", wire.read_request());
-    };
-    if (const auto error = co_await async::attempt(async::store_result(reading(), request))) {
+    if (const auto error =
+            co_await async::attempt(async::store_result(wire.read_request(kReadLimit), request))) {
       co_return co_await refuse_malformed(wire, *error);
     }
     Exchange exchange(wire, scheme, async::take_result(request));
