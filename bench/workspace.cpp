@@ -48,7 +48,7 @@ class WorkspaceBench {
 
   Task<> run() {
     make_repository(top_, options_.files);
-    run_program({"tar", "-C", top_, "-cf", archive_, "src"});
+    run_program({require_program("tar", "tar"), "-C", top_, "-cf", archive_, "src"});
     Samples workspace;
     Samples tar;
     for (unsigned round = 0; round < options_.rounds.value_or(1); ++round) {
