@@ -3,7 +3,6 @@
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 
-#include <memory>
 #include <vector>
 
 #include "base/files.h"
@@ -11,50 +10,45 @@
 namespace airlock {
 namespace {
 
-class Sha256 {
- public:
-  Sha256() { require(context_ && EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) == 1); }
-
-  void add(std::string_view bytes) {
-    require(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()) == 1);
-  }
-
-  std::string finish() {
-    std::string digest(32, '\0');
-    require(EVP_DigestFinal_ex(context_.get(), reinterpret_cast<unsigned char*>(digest.data()), nullptr) ==
-            1);
-    return digest;
-  }
-
- private:
-  static void require(bool worked) {
-    if (!worked) throw Error(ErrorCode::internal, "OpenSSL cannot compute a SHA-256");
-  }
-
-  std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
-};
+void require_hashed(bool worked) {
+  if (!worked) throw Error(ErrorCode::internal, "OpenSSL cannot compute a digest");
+}
 
 }  // namespace
 
+Hasher::Hasher(Algorithm algorithm) : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  const EVP_MD* type = algorithm == Algorithm::sha256 ? EVP_sha256() : EVP_sha1();
+  require_hashed(context_ && EVP_DigestInit_ex(context_.get(), type, nullptr) == 1);
+}
+
+void Hasher::add(std::string_view bytes) {
+  require_hashed(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()) == 1);
+}
+
+std::string Hasher::finish() {
+  std::string digest(static_cast<size_t>(EVP_MD_CTX_get_size(context_.get())), '\0');
+  require_hashed(
+      EVP_DigestFinal_ex(context_.get(), reinterpret_cast<unsigned char*>(digest.data()), nullptr) == 1);
+  return digest;
+}
+
 std::string sha256(std::string_view bytes) {
-  Sha256 hash;
+  Hasher hash;
   hash.add(bytes);
   return hash.finish();
 }
 
 std::string sha1(std::string_view bytes) {
-  std::string digest(20, '\0');
-  if (EVP_Digest(bytes.data(), bytes.size(), reinterpret_cast<unsigned char*>(digest.data()), nullptr,
-                 EVP_sha1(), nullptr) != 1)
-    throw Error(ErrorCode::internal, "OpenSSL cannot compute a SHA-1");
-  return digest;
+  Hasher hash(Hasher::Algorithm::sha1);
+  hash.add(bytes);
+  return hash.finish();
 }
 
 Digest digest_of(std::string_view bytes) { return Digest::from(hex(sha256(bytes))); }
 
 Digest digest_of_file(const fs::path& path) {
   const Fd file = Fd::open(path, O_RDONLY);
-  Sha256 hash;
+  Hasher hash;
   std::vector<char> buffer(kMiB);
   while (const size_t size = read_some(file.get(), buffer, "read " + path.string()))
     hash.add({buffer.data(), size});
@@ -62,7 +56,7 @@ Digest digest_of_file(const fs::path& path) {
 }
 
 Digest digest_of_pages(const fs::path& path) {
-  Sha256 hash;
+  Hasher hash;
   for_each_nonzero_page(Fd::open(path, O_RDONLY), [&](std::uint64_t offset, std::string_view page) {
     hash.add(std::to_string(offset) + ":");
     hash.add(page);

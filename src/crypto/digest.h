@@ -1,12 +1,30 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "base/fd.h"
 #include "base/id.h"
 
+struct evp_md_ctx_st;
+
 namespace airlock {
+
+// Hashes data that arrives in pieces.
+class Hasher {
+ public:
+  enum class Algorithm : bool { sha256, sha1 };
+
+  explicit Hasher(Algorithm algorithm = Algorithm::sha256);
+
+  void add(std::string_view bytes);
+  // Returns the raw bytes.
+  std::string finish();
+
+ private:
+  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
+};
 
 // Returns the 32 raw bytes.
 std::string sha256(std::string_view bytes);

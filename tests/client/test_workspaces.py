@@ -142,12 +142,27 @@ def test_applying_the_diff_reproduces_the_workspace(sh):
     assert "a/link" in sh("airlock diff $(airlock fork agent)")
 
 
-def test_committed_files_are_stored_once_and_the_diff_survives_the_loss_of_the_repository(sh):
-    sh(REPOSITORY + "echo uncommitted > new; airlock run --name agent --workspace . -- true")
+@pytest.mark.parametrize("object_format", ["sha1", "sha256"])
+def test_committed_files_are_stored_once_and_the_diff_sees_any_change_to_them(sh, object_format):
+    repository = REPOSITORY.replace("git init", f"git init --object-format={object_format}")
+    more = "ln -s gone link; ln tool twin; chmod +x moved; : > empty; git add .; git commit -qm more"
+    sh(f"{repository}{more}; echo uncommitted > new; airlock create --name agent --workspace .")
     # The new file, and the tree that has it.
     assert in_guest(sh, "git --git-dir ~/.airlock-baseline/git count-objects").startswith("2 objects")
-    in_guest(sh, "rm -rf .git; echo three >> src/text")
-    assert sh("cd repo; airlock diff agent | git apply; cat src/text") == "one\ntwo\nthree\n"
+    # Each edit keeps the size and the time. The first comes before git has recorded them, and the second after.
+    edit = "cp -p {0} ~/old; tr a-z A-Z < ~/old > {0}; touch -r ~/old {0}"
+    in_guest(sh, "rm -rf .git; " + edit.format("doomed"))
+    assert sh("airlock diff agent | grep '^diff'") == "diff --git a/doomed b/doomed\n"
+    in_guest(sh, edit.format("gone"))
+    assert sh("cd repo; airlock diff agent | git apply; cat doomed gone") == "DOOMED\nGONE\n"
+
+
+def test_a_repository_without_commits_has_a_diff_too(sh):
+    sh(
+        "git init -q repo; cd repo; echo one > file; echo same > other; airlock create --name agent --workspace ."
+    )
+    in_guest(sh, "echo two >> file")
+    assert sh("cd repo; airlock diff agent | git apply; cat file other") == "one\ntwo\nsame\n"
 
 
 def test_every_committed_change_is_in_the_patch_or_reported_as_omitted(sh):

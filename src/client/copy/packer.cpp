@@ -15,7 +15,7 @@ void Packer::WriterDeleter::operator()(archive* writer) const {
   archive_write_free(writer);
 }
 
-Packer::Packer() : writer_(archive_write_new()) {
+Packer::Packer(PackObserver* observer) : observer_(observer), writer_(archive_write_new()) {
   const auto append = [](archive* /*writer*/, void* output, const void* bytes, size_t size) {
     static_cast<std::string*>(output)->append(static_cast<const char*>(bytes), size);
     return static_cast<la_ssize_t>(size);
@@ -59,7 +59,14 @@ void Packer::begin_entry(const fs::path& path, const std::string& name) {
   archive_entry_set_pathname(entry.get(), name.c_str());
   archive_entry_set_mode(entry.get(), status.st_mode & (S_IFMT | ACCESSPERMS | S_ISVTX));
   archive_entry_set_mtime(entry.get(), status.st_mtime, 0);
-  if (S_ISLNK(status.st_mode)) archive_entry_set_symlink(entry.get(), fs::read_symlink(path).c_str());
+  if (S_ISLNK(status.st_mode)) {
+    const std::string target = fs::read_symlink(path);
+    archive_entry_set_symlink(entry.get(), target.c_str());
+    if (observer_ != nullptr) {
+      observer_->begin_file(name, status.st_mode, target.size());
+      observer_->add_content(target);
+    }
+  }
   if (S_ISREG(status.st_mode)) {
     const std::string& first =
         status.st_nlink > 1 ? first_names_.try_emplace({status.st_dev, status.st_ino}, name).first->second
@@ -70,6 +77,7 @@ void Packer::begin_entry(const fs::path& path, const std::string& name) {
       file_ = Fd::open(path, O_RDONLY | O_NOFOLLOW);
       unread_ = static_cast<std::uint64_t>(status.st_size);
       archive_entry_set_size(entry.get(), status.st_size);
+      if (observer_ != nullptr) observer_->begin_file(name, status.st_mode, unread_);
     }
   }
   check_result(archive_write_header(writer_.get(), entry.get()));
@@ -80,6 +88,7 @@ void Packer::continue_file() {
   const size_t size = read_some(file_.get(), buffer, "read " + in_quotes(path_.native()));
   if (size == 0) throw Error(ErrorCode::conflict, in_quotes(path_.native()) + " shrank while it was read");
   check_result(archive_write_data(writer_.get(), buffer.data(), size));
+  if (observer_ != nullptr) observer_->add_content({buffer.data(), size});
   unread_ -= size;
 }
 

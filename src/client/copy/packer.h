@@ -12,9 +12,22 @@ struct archive;
 
 namespace airlock::client {
 
+// Sees the content of files and the targets of symbolic links, exactly as they are packed. It does not see
+// directories, or the further names of a file that has hard links.
+class PackObserver {
+ public:
+  PackObserver() = default;
+  PackObserver(const PackObserver&) = delete;
+  PackObserver& operator=(const PackObserver&) = delete;
+  virtual ~PackObserver() = default;
+
+  virtual void begin_file(const std::string& name, mode_t mode, std::uint64_t size) = 0;
+  virtual void add_content(std::string_view bytes) = 0;
+};
+
 class Packer {
  public:
-  Packer();
+  explicit Packer(PackObserver* observer = nullptr);
   Packer(const Packer&) = delete;
   Packer& operator=(const Packer&) = delete;
 
@@ -34,6 +47,7 @@ class Packer {
   void continue_file();
   void check_result(std::int64_t result) const;
 
+  PackObserver* observer_;
   std::deque<std::pair<fs::path, std::string>> queue_;
   // The first name of each file that has hard links, by device and inode.
   std::map<std::pair<std::uint64_t, std::uint64_t>, std::string> first_names_;

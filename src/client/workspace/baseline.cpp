@@ -22,8 +22,9 @@ own() { (unset GIT_INDEX_FILE; git -c core.fsmonitor=false --git-dir=.git --work
 )sh";
 
 // info/attributes overrides the workspace's .gitattributes, so the baseline stores each file's exact bytes.
-// The baseline starts with hard links to the repository's objects, so git only hashes a committed file, and
-// neither compresses nor stores it again. The links survive if the repository is deleted or repacked.
+// The baseline starts with hard links to the repository's objects, which survive if the repository is deleted
+// or repacked. With the client's entries, git reads only the files that are not committed as they are. The
+// index then lacks the other files' sizes and times, so the first diff reads those once.
 constexpr const char* kRecordScript = R"sh(
 git init --quiet --bare --template= --object-format="$(own rev-parse --show-object-format)" "$baseline"
 mkdir "$baseline/info"
@@ -33,7 +34,17 @@ if [ "$1" = true ]; then
   own -c gc.auto=0 -c maintenance.auto=false commit --quiet --allow-empty --message "The workspace as it was copied"
 fi
 cp -Rl .git/objects "$baseline" 2>/dev/null || cp -Rf .git/objects "$baseline"
-copied add --all --force
+entries=$baseline/../entries
+if [ -f "$entries" ] && committed=$(own rev-parse --quiet --verify 'HEAD^{tree}'); then
+  copied update-index -z --index-info <"$entries"
+  copied diff-index -z --cached --name-only --diff-filter=d "$committed" -- >"$entries"
+  copied ls-files -z --others >>"$entries"
+  copied update-index -z --add --stdin <"$entries"
+  : >"$baseline/needs-refresh"
+else
+  copied add --all --force
+fi
+rm -f "$entries"
 copied update-ref refs/copied "$(copied write-tree)"
 own rev-parse --quiet --verify HEAD >"$baseline/start" || true
 )sh";
@@ -46,6 +57,12 @@ export GIT_INDEX_FILE="$baseline/index.$$"
 list=$GIT_INDEX_FILE.list
 trap 'rm -f "$GIT_INDEX_FILE" "$list" "$list.tracked"' EXIT
 cp -p "$baseline/index" "$GIT_INDEX_FILE"
+if [ -e "$baseline/needs-refresh" ]; then
+  copied update-index -q --refresh
+  cp -p "$GIT_INDEX_FILE" "$list"
+  mv -f "$list" "$baseline/index"
+  rm -f "$baseline/needs-refresh"
+fi
 copied diff-files -z --name-only --diff-filter=D >"$list"
 copied update-index -z --force-remove --stdin <"$list"
 copied ls-files -z --modified >"$list"

@@ -11,6 +11,8 @@ namespace airlock::client {
 // Relative to the user's home in the sandbox.
 inline constexpr const char* kWorkspaceDirectory = "workspace";
 inline constexpr const char* kBaselineDirectory = ".airlock-baseline";
+// If this file exists, record_baseline() takes the workspace's entries from it (index_entries.h).
+inline constexpr const char* kIndexEntriesFile = ".airlock-baseline/entries";
 
 enum class CreateInitialCommit : bool { no, yes };
 // With CreateInitialCommit::yes, this also commits the files in the workspace's own repository.

@@ -57,6 +57,11 @@ Checkout::Checkout(WorkspaceOptions options, Reporter& reporter)
   }
 }
 
+Hasher::Algorithm Checkout::object_format() const {
+  const bool is_sha256 = without_newline(scratch_.run({"rev-parse", "--show-object-format"})) == "sha256";
+  return is_sha256 ? Hasher::Algorithm::sha256 : Hasher::Algorithm::sha1;
+}
+
 bool Checkout::is_excluded_credential(const std::string& path) const {
   return has_credential_name(path) && !matches_any(options_.included, path);
 }

@@ -7,6 +7,7 @@
 
 #include "client/reporter.h"
 #include "client/workspace/scratch_repository.h"
+#include "crypto/digest.h"
 
 namespace airlock::client {
 
@@ -29,6 +30,7 @@ class Checkout {
   // A new .git directory, with the current branch's latest commits and the user's name. It has no remotes,
   // hooks or stashes.
   [[nodiscard]] fs::path git_directory() const { return scratch_.git_directory(); }
+  [[nodiscard]] Hasher::Algorithm object_format() const;
   // Whether the repository has commits that git_directory() had to omit.
   [[nodiscard]] bool lacks_history() const { return lacks_history_; }
   // The files that are uploaded without their uncommitted changes.

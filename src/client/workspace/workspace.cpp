@@ -5,6 +5,7 @@
 #include "client/files.h"
 #include "client/progress.h"
 #include "client/workspace/baseline.h"
+#include "client/workspace/index_entries.h"
 #include "net/http/request_target.h"
 
 namespace airlock::client {
@@ -28,6 +29,12 @@ std::vector<std::string> paths_in(const json::value& metadata, const char* key) 
   for (const json::value& path : json::array(json::parse(text_at(metadata, key)).as_array()))
     paths.push_back(http::percent_decode(path.as_string()));
   return paths;
+}
+
+Task<bool> is_absent(const SandboxFiles& files, std::string path) {
+  std::optional<FileInfo> found;
+  const auto error = co_await async::attempt(async::store_result(files.stat(std::move(path)), found));
+  co_return error && error->code() == ErrorCode::not_found;
 }
 
 }  // namespace
@@ -58,10 +65,12 @@ WorkspaceRecord WorkspaceRecord::of(const SandboxInfo& sandbox) {
 
 Task<> upload_workspace(ApiClient& api, std::string sandbox_id, const Checkout& checkout,
                         Reporter& reporter) {
-  Packer packer;
+  IndexEntries entries(checkout.object_format());
+  Packer packer(&entries);
   for (const auto& [path, content] : checkout.files()) packer.add(content, path);
   packer.add_tree(checkout.git_directory(), ".git");
   const SandboxFiles files(api, sandbox_id);
+  const bool is_new = co_await is_absent(files, kWorkspaceDirectory);
   // The API can create these even in a home directory that the user cannot write to.
   for (const char* directory : {kWorkspaceDirectory, kBaselineDirectory}) {
     try {
@@ -72,6 +81,8 @@ Task<> upload_workspace(ApiClient& api, std::string sandbox_id, const Checkout& 
   }
   Progress progress(reporter, "copying the workspace");
   co_await files.extract_archive(kWorkspaceDirectory, packer.body(progress));
+  // What the template already has there can change the files that are unpacked over it.
+  if (is_new) co_await files.write(kIndexEntriesFile, entries.finish());
   co_await progress.during(record_baseline(api, sandbox_id, CreateInitialCommit{checkout.lacks_history()}));
 }
 
