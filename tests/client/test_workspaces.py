@@ -149,7 +149,7 @@ def test_committed_files_are_stored_once_and_the_diff_sees_any_change_to_them(sh
     sh(f"{repository}{more}; echo uncommitted > new; airlock create --name agent --workspace .")
     # The new file, and the tree that has it.
     assert in_guest(sh, "git --git-dir ~/.airlock-baseline/git count-objects").startswith("2 objects")
-    # Each edit keeps the size and the time. The first comes before git has recorded them, and the second after.
+    # Each edit keeps the size and the time. Only the second comes after git has recorded those.
     edit = "cp -p {0} ~/old; tr a-z A-Z < ~/old > {0}; touch -r ~/old {0}"
     in_guest(sh, "rm -rf .git; " + edit.format("doomed"))
     assert sh("airlock diff agent | grep '^diff'") == "diff --git a/doomed b/doomed\n"
@@ -158,9 +158,8 @@ def test_committed_files_are_stored_once_and_the_diff_sees_any_change_to_them(sh
 
 
 def test_a_repository_without_commits_has_a_diff_too(sh):
-    sh(
-        "git init -q repo; cd repo; echo one > file; echo same > other; airlock create --name agent --workspace ."
-    )
+    sh("git init -q repo; echo one > repo/file; echo same > repo/other")
+    sh("airlock create --name agent --workspace repo")
     in_guest(sh, "echo two >> file")
     assert sh("cd repo; airlock diff agent | git apply; cat file other") == "one\ntwo\nsame\n"
 
