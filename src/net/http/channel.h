@@ -38,7 +38,8 @@ class ServerChannel : public Channel {
   virtual Task<> send(Response response, ContentLength length) = 0;
   // Call this before send(), to let the head be sent together with the first write.
   virtual void send_head_with_body() {}
-  // Ends when the client disconnects. Call this only after the body has been read.
+  // Ends when the client disconnects. Call this only after the body has been read. If it is cancelled, it may
+  // return in place of throwing.
   virtual Task<> wait_for_disconnect() = 0;
 };
 

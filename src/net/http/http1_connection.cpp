@@ -47,6 +47,14 @@ void append_head(std::string& output, const Response& response, ContentLength le
   append(output, beast::http::fields::writer(message, 11, response.status).get());
 }
 
+void require_parsed(const error_code& error) {
+  if (error == beast::http::error::partial_message)
+    throw Error(ErrorCode::disconnected, "the connection closed in the middle of an HTTP message");
+  if (error == beast::http::error::header_limit)
+    throw Error(ErrorCode::too_large, "the HTTP headers are over 64 KiB");
+  if (error) throw Error(ErrorCode::invalid_argument, "malformed HTTP: " + error.message());
+}
+
 }  // namespace
 
 // The message that is being read, either a request or a response.
@@ -130,40 +138,42 @@ Http1Connection::~Http1Connection() = default;
 
 Task<bool> Http1Connection::await_message() { co_return !input_.data().empty() || co_await input_.fill(); }
 
-Task<> Http1Connection::parse_more() {
-  error_code error = beast::http::error::need_more;
-  if (!input_.data().empty()) input_.take(reader_->feed(input_.data(), error));
-  if (error == beast::http::error::need_more) {
-    // Beast limits the size of a head, but not of a chunk header or the trailers.
-    if (input_.data().size() > kMaxHeadBytes)
-      throw Error(ErrorCode::too_large, "an HTTP chunk header is too long");
-    if (co_await input_.fill()) co_return;
-    reader_->feed_end(error);
-  }
-  if (error == beast::http::error::partial_message) {
-    throw Error(ErrorCode::disconnected, "the connection closed in the middle of an HTTP message");
-  }
-  if (error == beast::http::error::header_limit)
-    throw Error(ErrorCode::too_large, "the HTTP headers are over 64 KiB");
-  if (error) throw Error(ErrorCode::invalid_argument, "malformed HTTP: " + error.message());
+bool Http1Connection::parse_buffered() {
+  if (input_.data().empty()) return false;
+  error_code error;
+  input_.take(reader_->feed(input_.data(), error));
+  if (error == beast::http::error::need_more) return false;
+  require_parsed(error);
+  return true;
 }
 
-Task<Request> Http1Connection::read_request() {
-  reader_ = std::make_unique<Parser<true>>(Expect::body);
+Task<> Http1Connection::parse_more() {
+  if (parse_buffered()) co_return;
+  // Beast limits the size of a head, but not of a chunk header or the trailers.
+  if (input_.data().size() > kMaxHeadBytes)
+    throw Error(ErrorCode::too_large, "an HTTP chunk header is too long");
+  if (co_await input_.fill()) co_return;
+  error_code error = beast::http::error::need_more;
+  reader_->feed_end(error);
+  require_parsed(error);
+}
+
+Task<> Http1Connection::read_head() {
   while (!reader_->has_head()) co_await parse_more();
+}
+
+Task<Request> Http1Connection::read_request(std::optional<Duration> limit) {
+  reader_ = std::make_unique<Parser<true>>(Expect::body);
+  // A head nearly always arrives whole, and then needs no timer.
+  if (!parse_buffered() || !reader_->has_head())
+    co_await (limit ? async::with_timeout(*limit, "the request's head", read_head()) : read_head());
   reader_->request.headers = std::exchange(reader_->headers, {});
   co_return std::move(reader_->request);
 }
 
-Task<Request> Http1Connection::read_request(Duration limit) {
-  // A head nearly always arrives whole, and then needs no timer.
-  if (input_.data().find("\r\n\r\n") != std::string_view::npos) return read_request();
-  return async::with_timeout(limit, "the request's head", read_request());
-}
-
 Task<Response> Http1Connection::read_response(Expect expect) {
   reader_ = std::make_unique<Parser<false>>(expect);
-  while (!reader_->has_head()) co_await parse_more();
+  co_await read_head();
   co_return Response{reader_->status, std::exchange(reader_->headers, {})};
 }
 

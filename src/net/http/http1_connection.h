@@ -27,9 +27,8 @@ class Http1Connection {
 
   // Returns false if the peer closed the connection between two messages.
   Task<bool> await_message();
-  Task<Request> read_request();
   // Fails if the head is not complete within the limit.
-  Task<Request> read_request(Duration limit);
+  Task<Request> read_request(std::optional<Duration> limit = std::nullopt);
   enum class Expect : bool { body, head_only };
   Task<Response> read_response(Expect expect = Expect::body);
   // The body length that the most recently read head declared.
@@ -63,7 +62,10 @@ class Http1Connection {
   template <bool IsRequest>
   class Parser;
 
+  // Returns false if the parser needs more input.
+  bool parse_buffered();
   Task<> parse_more();
+  Task<> read_head();
   void count_piece(std::string_view piece);
   void queue_piece(std::string_view piece);
   Task<> write(std::string_view bytes);

@@ -1,5 +1,7 @@
 #include <zlib.h>
 
+#include "async/descriptor.h"
+#include "base/process.h"
 #include "net/http/http1_connection.h"
 #include "net/http/multipart.h"
 #include "net/http/range.h"
@@ -30,6 +32,17 @@ TEST(Http1Connection, PipelinedRequestsAreReadHoweverTheyAreSplit) {
                             "2;x=y\r\nde\r\n1\r\nf\r\n0\r\nT: v\r\n\r\nGET /c?d HTTP/1.1\r\n\r\n";
   for (const Pieces& pieces : every_split(bytes)) {
     ASSERT_EQ(read_requests(pieces), (Strings{"PUT /a abc", "POST / def", "GET /c?d "})) << pieces[0];
+  }
+}
+
+TEST(Http1Connection, AHeadThatTheParserCannotFinishTimesOutEvenIfItHasAnEmptyLine) {
+  for (const char* head : {"GET / HTTP/1.1\r\n", "GET / \r\n\r\n"}) {
+    Pipe pipe = Pipe::make();
+    write_all(pipe.write_end.get(), head, "send a head");
+    async::Descriptor stream(std::move(pipe.read_end));
+    Http1Connection wire(stream);
+    ASSERT_TRUE(await(wire.await_message()));
+    EXPECT_TRUE(fails([&] { await(wire.read_request(1ms)); }, ErrorCode::timed_out, "head")) << head;
   }
 }
 
