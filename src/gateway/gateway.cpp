@@ -21,7 +21,7 @@ Task<> serve(ListeningSockets sockets) {
   const auto serve_guest = [&]() -> Task<> {
     co_await server_link.await_first_config();
     Context& ready = context.emplace(server_link, tasks);
-    tasks.spawn("closing idle connections", ready.idle_upstreams.keep_closing_expired());
+    tasks.spawn("closing idle connections", ready.idle_upstreams.keep_closing(server_link));
     co_await async::race(accept_flows(ready, tcp), serve_dns(ready, queries));
   };
   co_await tasks.run(async::race(server_link.run(), serve_guest()));

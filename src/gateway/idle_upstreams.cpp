@@ -31,6 +31,14 @@ std::shared_ptr<Upstream> IdleUpstreams::take(const Destination& destination, Up
   return nullptr;
 }
 
+Task<> IdleUpstreams::keep_closing(ServerLink& server_link) {
+  const auto close_all = [this](const GatewayConfig& /*latest*/) {
+    idle_.clear();
+    return Decision{InspectionMode::inspect};
+  };
+  return server_link.while_allowed(close_all, keep_closing_expired());
+}
+
 Task<> IdleUpstreams::keep_closing_expired() {
   for (;;) {
     co_await added_.until([this] { return !idle_.empty(); });

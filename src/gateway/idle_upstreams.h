@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "async/condition.h"
+#include "gateway/server_link.h"
 #include "gateway/upstream.h"
 
 namespace airlock::gateway {
@@ -17,9 +18,11 @@ class IdleUpstreams {
   // Null if no connection fits.
   std::shared_ptr<Upstream> take(const Destination& destination, UpstreamKind kind,
                                  const std::shared_ptr<const GatewayConfig>& config);
-  Task<> keep_closing_expired();
+  // Closes each connection when it expires, and all of them before a new config is acknowledged.
+  Task<> keep_closing(ServerLink& server_link);
 
  private:
+  Task<> keep_closing_expired();
   void close_expired();
 
   std::deque<std::shared_ptr<Upstream>> idle_;

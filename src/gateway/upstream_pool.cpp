@@ -10,7 +10,9 @@ Task<> run_http2_connection(std::shared_ptr<Upstream> upstream) { co_await upstr
 }  // namespace
 
 UpstreamPool::~UpstreamPool() {
-  for (auto& upstream : open_) context_.idle_upstreams.keep(std::move(upstream));
+  for (auto& upstream : open_) {
+    if (upstream->config == context_.server_link.config()) context_.idle_upstreams.keep(std::move(upstream));
+  }
 }
 
 std::shared_ptr<Upstream> UpstreamPool::find_open(const Destination& destination) {

@@ -12,6 +12,7 @@ Task<> relay_websocket(GuestRequest& guest, const NormalizedRequest& request, Le
   std::optional<http::Response> reply;
   co_await async::race(async::store_result(lease.channel->read_response(), reply),
                        guest.channel.wait_for_disconnect());
+  co_await async::throw_if_cancelled();
   http::Response response = async::take_result(reply);
   if (response.status != 101)
     co_return co_await redact_response(guest, *lease.channel, redactor, std::move(response));
