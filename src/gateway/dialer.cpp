@@ -96,6 +96,16 @@ bool Dialer::resolves_elsewhere(const policy::Host& host) const {
   return config_->rules.sandbox.proxy || (through_operator_proxy(host) && !settings_.proxy().resolve_first());
 }
 
+bool Dialer::is_direct(const policy::Host& host) const {
+  return !config_->rules.sandbox.proxy && !through_operator_proxy(host);
+}
+
+Task<bool> Dialer::would_dial_again(Route route) const {
+  const std::vector<Address> addresses = co_await addresses_of(route.destination.host);
+  co_return route.address&& std::ranges::count(addresses, *route.address) > 0 &&
+      config_->rules.decide_address(route.destination, *route.address, own_addresses()).allowed();
+}
+
 const policy::Proxy* Dialer::forward_proxy_for(const Destination& destination) const {
   const bool applies = proxy_ && proxy_->protocol == policy::Proxy::Protocol::http_connect &&
                        !config_->rules.sandbox.proxy && resolves_elsewhere(destination.host);

@@ -34,6 +34,11 @@ class Dialer {
   // Decides whether an open route is still allowed under a new config.
   [[nodiscard]] static Decision recheck(const GatewayConfig& config, const Route& route);
 
+  // Whether the host is reached without any proxy.
+  [[nodiscard]] bool is_direct(const policy::Host& host) const;
+  // Resolves the name of a direct route again, and says whether a new connection could go to its address.
+  [[nodiscard]] Task<bool> would_dial_again(Route route) const;
+
   // Many HTTP proxies allow CONNECT only to port 443, so plain HTTP requests are forwarded to them directly.
   // Returns the proxy if that applies to the destination.
   [[nodiscard]] const policy::Proxy* forward_proxy_for(const Destination& destination) const;

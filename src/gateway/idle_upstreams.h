@@ -1,5 +1,5 @@
 // HTTP/1.1 connections to origins that have outlived the guest's connection for which they were opened. A
-// program that connects once for each request then saves a lookup and two handshakes each time. A gateway
+// program that connects once for each request then saves two handshakes each time. A gateway
 // serves one sandbox, so no connection passes between sandboxes.
 #pragma once
 

@@ -11,7 +11,9 @@ Task<> run_http2_connection(std::shared_ptr<Upstream> upstream) { co_await upstr
 
 UpstreamPool::~UpstreamPool() {
   for (auto& upstream : open_) {
-    if (upstream->config == context_.server_link.config()) context_.idle_upstreams.keep(std::move(upstream));
+    if (upstream->config == context_.server_link.config() &&
+        context_.dialer.is_direct(upstream->route.destination.host))
+      context_.idle_upstreams.keep(std::move(upstream));
   }
 }
 
@@ -65,12 +67,14 @@ Task<Lease> UpstreamPool::lease(Route& route, bool websocket) {
   co_return lease;
 }
 
-std::optional<Lease> UpstreamPool::lease_leftover(const Destination& destination) {
-  if (!open_.empty()) return std::nullopt;
+Task<std::optional<Lease>> UpstreamPool::lease_leftover(Destination destination) {
+  if (!open_.empty()) co_return std::nullopt;
   auto upstream = context_.idle_upstreams.take(destination, kind_, context_.server_link.config());
-  if (!upstream) return std::nullopt;
+  if (!upstream || !co_await context_.dialer.would_dial_again(upstream->route)) co_return std::nullopt;
+  // The config may have changed during the lookup.
+  if (upstream->config != context_.server_link.config()) co_return std::nullopt;
   auto channel = std::make_unique<http::Http1ClientChannel>(*upstream->http1);
-  return Lease{std::move(upstream), std::move(channel), true};
+  co_return Lease{std::move(upstream), std::move(channel), true};
 }
 
 void UpstreamPool::release(Lease lease) {

@@ -27,9 +27,10 @@ class UpstreamPool {
 
   // Under TLS, the origin's certificate has been verified for the route's host.
   Task<Lease> lease(Route& route, bool websocket);
-  // Leases a connection that an earlier guest connection has left, if this pool has none of its own. The
-  // origin may be closing it, and the guest would not retry, so the caller must be able to.
-  std::optional<Lease> lease_leftover(const Destination& destination);
+  // Leases a connection that an earlier guest connection has left, if this pool has none of its own and the
+  // name still has that address. The origin may be closing it, and the guest would not retry, so the caller
+  // must be able to.
+  Task<std::optional<Lease>> lease_leftover(Destination destination);
   // Keeps the connection for reuse, if it can take another request.
   void release(Lease lease);
 

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from harness.guest import await_output
 from harness.waiting import wait_until
-from mocks.internet import API, EVIL
+from mocks.internet import API, CDN
 from mocks.origin import Response
 
 HOST = "api.example.test"
@@ -72,8 +72,18 @@ def test_a_connection_from_before_a_policy_change_is_not_used(box, internet):
         report(get('/after'))
     """)
     await_output(stream, "[200]")
-    internet.dns.names[HOST] = EVIL
     box.change(allowOut=["*.example.test", "evil.test"], denyOut=["0.0.0.0/0"])
     box.upload("/tmp/changed", b"")
     stream.finish()
-    assert internet.request_for("/after").address == EVIL
+    first, *_, last = internet.origin.requests
+    assert (last.path, last.port != first.port) == ("/after", True)
+
+
+def test_a_connection_is_not_used_once_the_name_has_another_address(box, internet):
+    def move(_request):
+        internet.dns.names[HOST] = CDN
+        return Response()
+
+    internet.origin.routes[HOST] = move
+    box.probe(f"http({HOST!r}, '/before')", f"http({HOST!r}, '/after')")
+    assert [request.address for request in internet.origin.requests] == [API, CDN]

@@ -76,7 +76,7 @@ Task<bool> is_answered(GuestRequest& guest, const Lease& lease, http::Request re
 Task<Lease> send_head(GuestRequest& guest, UpstreamPool& origins, Route& route, http::Request request,
                       bool websocket, Redactor& redactor) {
   if (!websocket && can_be_repeated(guest, request)) {
-    if (std::optional<Lease> leftover = origins.lease_leftover(route.destination)) {
+    if (std::optional<Lease> leftover = co_await origins.lease_leftover(route.destination)) {
       const Route unconnected = std::exchange(route, leftover->upstream->route);
       if (co_await is_answered(guest, *leftover, request, redactor)) co_return *std::move(leftover);
       route = unconnected;
