@@ -24,6 +24,7 @@ int run(const BenchOptions& options) {
                                    {"neighbours", &bench_neighbours},
                                    {"streams", &bench_streams},
                                    {"workspace", &bench_workspace},
+                                   {"volumes", &bench_volumes},
                                    {"gateway", &bench_gateway},
                                    {"storage", &bench_storage},
                                    {"templates", &bench_templates},

@@ -27,6 +27,9 @@ void bench_streams(const BenchOptions& options);
 // Putting in a workspace of many files, compared with tar over raw TCP.
 void bench_workspace(const BenchOptions& options);
 
+// Large files and a git clone on a volume, compared with the sandbox's own disk, and a create with a volume.
+void bench_volumes(const BenchOptions& options);
+
 // A gateway that terminates TLS and adds a credential, compared with nginx doing the same.
 void bench_gateway(const BenchOptions& options);
 

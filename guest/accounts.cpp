@@ -9,9 +9,12 @@
 namespace airlock::guest {
 namespace {
 
+thread_local bool ignores_account_files = false;
+
 // A static program has no name service, so it reads the files itself.
 template <class Visit>
 void for_each_record(const char* path, size_t field_count, Visit visit) {
+  if (ignores_account_files) return;
   const std::string content = read_file_if_present(path).value_or("");
   for (const std::string_view line : split(content, '\n')) {
     const auto fields = split(line, ':');
@@ -21,6 +24,8 @@ void for_each_record(const char* path, size_t field_count, Visit visit) {
 }
 
 }  // namespace
+
+void ignore_account_files() { ignores_account_files = true; }
 
 std::vector<User> read_users() {
   std::vector<User> users;

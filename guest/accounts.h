@@ -22,6 +22,9 @@ struct Group {
   std::vector<std::string> members;
 };
 
+// For a thread whose root is a volume, where /etc is a user's data. The thread then finds no accounts.
+void ignore_account_files();
+
 std::vector<User> read_users();
 std::vector<Group> read_groups();
 

@@ -74,7 +74,7 @@ void mount_outside_overlay(const std::string& path) {
     mount_at("/merged" + path, "/own/plain" + path, nullptr, MS_BIND);
 }
 
-// A builder's writable disk is the template that it builds.
+// The writable disk of a builder is the template that it builds, and that of a volume's VM is the volume.
 void mount_writable_disk() {
   if (fs::exists("/builder")) {
     fs::create_symlink(fs::read_symlink(kWritableDisk), "/dev/work");

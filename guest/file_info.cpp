@@ -18,6 +18,11 @@ std::string name_of(const std::vector<Account>& accounts, uid_t Account::* field
   return found == accounts.end() ? std::to_string(id) : found->name;
 }
 
+std::int64_t unix_nanos(const timespec& time) {
+  constexpr std::int64_t kLatestSecond = INT64_MAX / 1'000'000'000 - 1;
+  return std::clamp<std::int64_t>(time.tv_sec, -kLatestSecond, kLatestSecond) * 1'000'000'000 + time.tv_nsec;
+}
+
 void add_xattrs(Entry& entry, const fs::path& path) {
   for (const std::string& name : xattr_names(path)) {
     if (!name.starts_with("user.")) continue;
@@ -56,9 +61,11 @@ std::optional<Entry> FileInfoReader::try_describe(const fs::path& path) const {
   entry.set_size(static_cast<std::uint64_t>(own.st_size));
   entry.set_owner(name_of(users_, &User::uid, own.st_uid));
   entry.set_group(name_of(groups_, &Group::gid, own.st_gid));
-  constexpr std::int64_t kLatestSecond = INT64_MAX / 1'000'000'000 - 1;
-  const auto second = std::clamp<std::int64_t>(own.st_mtim.tv_sec, -kLatestSecond, kLatestSecond);
-  entry.set_modified_unix_nanos(second * 1'000'000'000 + own.st_mtim.tv_nsec);
+  entry.set_uid(own.st_uid);
+  entry.set_gid(own.st_gid);
+  entry.set_modified_unix_nanos(unix_nanos(own.st_mtim));
+  entry.set_accessed_unix_nanos(unix_nanos(own.st_atim));
+  entry.set_changed_unix_nanos(unix_nanos(own.st_ctim));
   if (S_ISLNK(own.st_mode)) {
     struct stat target{};
     std::error_code ignored;

@@ -64,6 +64,15 @@ void freeze_processes(const Call& call) {
   }
 }
 
+void await_frozen_processes() {
+  std::unique_lock lock(freezer_mutex);
+  for (const fs::path& control : std::vector(frozen_here)) {
+    const fs::path events = control.parent_path() / "cgroup.events";
+    while (frozen && read_file_if_present(events).value_or("").find("frozen 0") != std::string::npos)
+      thawed.wait_for(lock, std::chrono::milliseconds(5));
+  }
+}
+
 void thaw_processes() {
   const std::scoped_lock lock(freezer_mutex);
   for (const fs::path& control : std::exchange(frozen_here, {})) try_write(control, "0");

@@ -11,6 +11,8 @@ namespace airlock::guest {
 // Both are idempotent. A freeze whose call the host has abandoned does nothing, because its thaw may already
 // have arrived.
 void freeze_processes(const Call& call);
+// A process freezes only once its system call has returned. This waits for that, or for a thaw.
+void await_frozen_processes();
 void thaw_processes();
 
 // Waits until the guest is thawed. No freeze happens while the lock is held, so a process started under it

@@ -11,6 +11,7 @@
 #include "guest/cache_reclaim.h"
 #include "guest/freezer.h"
 #include "guest/init_system.h"
+#include "guest/volume_mounts.h"
 
 namespace airlock::guest {
 namespace {
@@ -57,6 +58,7 @@ void initialize_guest(const Call& call, const Init& init) {
     current_defaults = std::move(defaults);
   }
   if (init.reclaim_cache()) enable_cache_reclaim();
+  detach_other_volumes(init.volumes());
   thaw_processes();
   start_init_system();
   call.send_done();

@@ -16,6 +16,8 @@ void resume_after_pause(const Call& call, const Thaw& thaw);
 struct Caller {
   User user;
   std::shared_ptr<const Init> defaults;
+  // A program may start in a directory that its user could not enter.
+  bool enters_directory_as_root = false;
 
   // An empty name means the sandbox's default user.
   static Caller named(const std::string& name);

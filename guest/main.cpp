@@ -31,6 +31,10 @@
 #include "guest/process_table.h"
 #include "guest/uploads.h"
 #include "guest/usage.h"
+#include "guest/volume/disk.h"
+#include "guest/volume/files.h"
+#include "guest/volume/nfs_server.h"
+#include "guest/volume_mounts.h"
 #include "guest/watch.h"
 
 namespace airlock::guest {
@@ -38,11 +42,14 @@ namespace {
 
 void dispatch(const std::shared_ptr<Call>& call, ProcessTable& processes) {
   const Request request = call->receive_request();
+  if (volume::is_mounted() && volume::serve_file_call(*call, request)) return;
+  if (volume::is_mounted() && request.has_start()) return volume::start_program(call, request, processes);
   const auto caller = [&] { return Caller::named(request.user()); };
   switch (request.call_case()) {
     case Request::kHello: return send_hello(*call);
     case Request::kInit: return initialize_guest(*call, request.init());
     case Request::kSync:
+      if (has_mounted_volumes()) await_frozen_processes();
       ::sync();
       note_cache_for_snapshot();
       return call->send_done();
@@ -61,11 +68,17 @@ void dispatch(const std::shared_ptr<Call>& call, ProcessTable& processes) {
     case Request::kRemove: return remove_path(*call, caller(), request.remove());
     case Request::kRead: return send_file(*call, caller(), request.read());
     case Request::kWrite: return receive_file(*call, caller(), request.write());
-    case Request::kStage: return stage_directory(*call, caller(), request.stage());
+    case Request::kStage:
+      stage_directory(*call, caller(), request.stage(), caller().user);
+      return call->send_done();
     case Request::kWatch: return watch_directory(*call, caller(), request.watch());
     case Request::kDial: return dial(call, request.dial());
     case Request::kMeasure: return report_usage(*call);
     case Request::kFreezeDisk: freeze_writable_disk(); return call->send_done();
+    case Request::kMountVolumes: mount_volumes(request.mount_volumes().volumes()); return call->send_done();
+    case Request::kOpenVolume: volume::mount_disk(request.open_volume().id()); return call->send_done();
+    case Request::kServeNfs: return volume::serve_nfs(*call, request.serve_nfs());
+    case Request::kSetAttributes: throw Error(ErrorCode::conflict, "this VM has no volume");
     case Request::kMountRoot: throw Error(ErrorCode::conflict, "the root is already mounted");
     case Request::CALL_NOT_SET: break;
   }

@@ -30,6 +30,7 @@ struct Plan {
   const std::vector<gid_t>& groups;
   std::array<int, 3> stdio;
   bool on_terminal;
+  bool enters_cwd_as_root;
   int failure = 0;
 };
 
@@ -46,7 +47,8 @@ int run_child(void* argument) {
   ::sigemptyset(&none);
   const bool ready = ::setsid() >= 0 && ::dup2(plan.stdio[0], 0) >= 0 && ::dup2(plan.stdio[1], 1) >= 0 &&
                      ::dup2(plan.stdio[2], 2) >= 0 && (!plan.on_terminal || ::ioctl(0, TIOCSCTTY, 0) == 0) &&
-                     become(plan.user, plan.groups) && ::chdir(plan.cwd) == 0 &&
+                     (!plan.enters_cwd_as_root || ::chdir(plan.cwd) == 0) && become(plan.user, plan.groups) &&
+                     (plan.enters_cwd_as_root || ::chdir(plan.cwd) == 0) &&
                      ::sigprocmask(SIG_SETMASK, &none, nullptr) == 0;
   if (ready) ::execve(plan.program, plan.argv, plan.envp);
   plan.failure = errno;
@@ -143,7 +145,8 @@ Spawned spawn(const Caller& caller, const Start& start) {
             .user = caller.user,
             .groups = groups,
             .stdio = {stdio[0].get(), stdio[1].get(), stdio[2].get()},
-            .on_terminal = start.has_terminal()};
+            .on_terminal = start.has_terminal(),
+            .enters_cwd_as_root = caller.enters_directory_as_root};
   alignas(16) std::array<char, 16384> stack;
   spawned.pid =
       check(::clone(run_child, stack.end(), CLONE_VM | CLONE_VFORK | SIGCHLD, &plan), "start a process");

@@ -1,8 +1,10 @@
 #include "guest/uploads.h"
 
+#include <linux/magic.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -89,7 +91,9 @@ Fd write_in_place(const Fd& content, const fs::path& path) {
   // Opened non-blocking, so that a FIFO without a reader is refused.
   Fd file = Fd::open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY);
   check(::fcntl(file.get(), F_SETFL, 0), action);
-  const bool stores_bytes = fs::is_regular_file(file.proc_path()) && has_reliable_size(file);
+  struct stat status{};
+  const bool stores_bytes =
+      ::fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) && has_reliable_size(file);
   const auto size = static_cast<off_t>(size_of(content));
   static std::mutex one_writer;
   std::unique_lock lock(one_writer, std::defer_lock);
@@ -102,7 +106,10 @@ Fd write_in_place(const Fd& content, const fs::path& path) {
   std::array<char, kChunkBytes> buffer;
   while (const size_t count = read_some(content.get(), buffer, action))
     write_all(file.get(), {buffer.data(), count}, action);
-  if (stores_bytes) check(::ftruncate(file.get(), size), action);
+  if (!stores_bytes) return file;
+  check(::ftruncate(file.get(), size), action);
+  // A mounted volume reports a failed write only now.
+  check(::fdatasync(file.get()), action);
   return file;
 }
 
@@ -115,16 +122,9 @@ void announce_write(const fs::path& path) {
   ::futimens(file.get(), times.data());
 }
 
-// Gives an unnamed file that name, replacing any existing file.
-void link_over(const Fd& file, const fs::path& path) {
-  const auto link_as = [&](const fs::path& name) {
-    return ::linkat(file.get(), "", AT_FDCWD, name.c_str(), AT_EMPTY_PATH) == 0;
-  };
-  if (link_as(path)) return;
-  const fs::path staged = staging_name_in(path.parent_path());
-  if (errno != EEXIST || !link_as(staged)) throw os_error("write " + quote_path(path));
-  const ScopeGuard clean_up([&] { ::unlink(staged.c_str()); });
-  check(::rename(staged.c_str(), path.c_str()), "write " + quote_path(path));
+bool is_on_nfs(const fs::path& directory) {
+  struct statfs filesystem{};
+  return ::statfs(directory.c_str(), &filesystem) == 0 && filesystem.f_type == NFS_SUPER_MAGIC;
 }
 
 void move_over(const fs::path& source, const fs::path& path) {
@@ -183,6 +183,17 @@ void merge_contents(const fs::path& staged, const fs::path& directory) {
 
 }  // namespace
 
+void link_over(const Fd& file, const fs::path& path) {
+  const auto link_as = [&](const fs::path& name) {
+    return ::linkat(file.get(), "", AT_FDCWD, name.c_str(), AT_EMPTY_PATH) == 0;
+  };
+  if (link_as(path)) return;
+  const fs::path staged = staging_name_in(path.parent_path());
+  if (errno != EEXIST || !link_as(staged)) throw os_error("write " + quote_path(path));
+  const ScopeGuard clean_up([&] { ::unlink(staged.c_str()); });
+  check(::rename(staged.c_str(), path.c_str()), "write " + quote_path(path));
+}
+
 void receive_file(Call& call, const Caller& caller, const Write& request) {
   const fs::path path = caller.resolve(request.path());
   make_directories(path.parent_path(), caller.user);
@@ -191,10 +202,25 @@ void receive_file(Call& call, const Caller& caller, const Write& request) {
   // one.
   constexpr int kUnnamed = O_TMPFILE | O_RDWR | O_CLOEXEC;
   Fd staged(Destination(path).can_be_replaced() ? ::open(directory.c_str(), kUnnamed, 0644) : -1);
-  const bool is_beside_it = static_cast<bool>(staged);
   const std::string action = "write " + quote_path(path);
+  // Nor can a mounted volume, where the file gets a temporary name.
+  fs::path temporary;
+  if (!staged && Destination(path).can_be_replaced() && is_on_nfs(directory)) {
+    temporary = staging_name_in(directory);
+    staged = Fd(check(::open(temporary.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0644), action));
+  }
+  const ScopeGuard clean_up([&] {
+    if (temporary.empty()) return;
+    // Discards the pages that did not fit, which would keep the file open.
+    if (staged) std::ignore = ::ftruncate(staged.get(), 0);
+    staged.reset();
+    ::unlink(temporary.c_str());
+  });
+  const bool is_beside_it = static_cast<bool>(staged);
   if (!is_beside_it) staged = Fd(check(::open("/", kUnnamed, 0600), action));
   call.receive_data([&](std::string_view bytes) { write_all(staged.get(), bytes, action); });
+
+  if (!temporary.empty()) check(::fdatasync(staged.get()), action);
 
   const Destination destination(path);
   const bool in_place = !is_beside_it || !destination.can_be_replaced();
@@ -206,7 +232,12 @@ void receive_file(Call& call, const Caller& caller, const Write& request) {
   }
   replace_xattrs(staged, path, request);
   if (!in_place) {
-    link_over(staged, destination.path);
+    if (temporary.empty()) {
+      link_over(staged, destination.path);
+    } else {
+      check(::rename(temporary.c_str(), destination.path.c_str()), action);
+      temporary.clear();
+    }
     announce_write(destination.path);
   }
   // A program cannot be run while it is open for writing.
@@ -214,34 +245,30 @@ void receive_file(Call& call, const Caller& caller, const Write& request) {
   send_entry(call, FileInfoReader().describe(path));
 }
 
-void stage_directory(Call& call, const Caller& caller, const Path& request) {
+void stage_directory(Call& call, const Caller& caller, const Path& request, const User& mover) {
   const fs::path directory = caller.resolve(request.path());
   const User& user = caller.user;
   make_directories(directory, user);
   const fs::path staged = staging_name_in(directory);
-  {
-    check(::mkdir(staged.c_str(), 0700), "write to " + quote_path(directory));
-    const ScopeGuard clean_up([&] {
-      // After a disconnect, tar may keep adding files for a moment.
-      std::error_code failure;
-      for (int tries = 0; tries < 50 && (fs::remove_all(staged, failure), failure); ++tries)
-        ::usleep(100'000);
-    });
-    check(::chown(staged.c_str(), user.uid, static_cast<gid_t>(-1)), "write to " + quote_path(directory));
-    send_entry(call, FileInfoReader().describe(staged));
-    call.receive_data([](std::string_view) {});
+  check(::mkdir(staged.c_str(), 0700), "write to " + quote_path(directory));
+  const ScopeGuard clean_up([&] {
+    // After a disconnect, tar may keep adding files for a moment.
+    std::error_code failure;
+    for (int tries = 0; tries < 50 && (fs::remove_all(staged, failure), failure); ++tries) ::usleep(100'000);
+  });
+  check(::chown(staged.c_str(), user.uid, static_cast<gid_t>(-1)), "write to " + quote_path(directory));
+  send_entry(call, FileInfoReader().describe(staged));
+  call.receive_data([](std::string_view) {});
 
-    static std::mutex one_merge;
-    const std::scoped_lock lock(one_merge);
-    // A raw system call changes only this call's thread, where the C library would change the groups of all
-    // threads.
-    const std::vector<gid_t> groups = groups_of(user);
-    check(::syscall(SYS_setgroups, groups.size(), groups.data()), "take the user's groups");
-    fs::permissions(staged, fs::perms::owner_all);
-    const auto as_user = act_as(user.uid, user.gid);
-    merge_contents(staged, directory);
-  }
-  call.send_done();
+  static std::mutex one_merge;
+  const std::scoped_lock lock(one_merge);
+  // A raw system call changes only this call's thread, where the C library would change the groups of all
+  // threads.
+  const std::vector<gid_t> groups = groups_of(mover);
+  check(::syscall(SYS_setgroups, groups.size(), groups.data()), "take the user's groups");
+  fs::permissions(staged, fs::perms::owner_all);
+  const auto as_user = act_as(mover.uid, mover.gid);
+  merge_contents(staged, directory);
 }
 
 }  // namespace airlock::guest

@@ -13,7 +13,11 @@ namespace airlock::guest {
 inline constexpr std::string_view kStagingPrefix = ".airlock-upload-";
 
 void receive_file(Call& call, const Caller& caller, const Write& request);
-// Gives the host a temporary directory to unpack an archive in, and then moves its contents to the path.
-void stage_directory(Call& call, const Caller& caller, const Path& request);
+// Gives the host a temporary directory to unpack an archive in, and then moves its contents to the path
+// with the permissions of `mover`. The caller sends the last reply.
+void stage_directory(Call& call, const Caller& caller, const Path& request, const User& mover);
+
+// Gives an unnamed file that name, replacing any existing file.
+void link_over(const Fd& file, const fs::path& path);
 
 }  // namespace airlock::guest

@@ -69,6 +69,14 @@ def start_server(reusable_data_dir, uses_fake_node, tmp_path_factory):
 
 
 @pytest.fixture
+def faults():
+    """A path for AIRLOCK_FAULTS, in a directory that the server can write to."""
+    with scratch_directory() as scratch:
+        scratch.chmod(0o777)
+        yield scratch / "faults"
+
+
+@pytest.fixture
 def sandbox(server):
     """A new sandbox, through the Python SDK."""
     # Imported late, since the SDK may start threads.

@@ -34,6 +34,7 @@ PYTEST_SUITES = [
     Suite("cli", "tests/release tests/cli tests/client tests/ingress", 230, 420),
     Suite("control", "tests/control tests/server", 220, 400),
     Suite("api-v1", "tests/api/v1 tests/web", 240, 360),
+    Suite("volumes", "tests/volumes", 150, 400),
     Suite("backup", "tests/backup", 130, 400),
     Suite("interpreter", "tests/templates/interpreter", None, 280),
     Suite("bench", "tests/bench", 10, 260),

@@ -67,6 +67,14 @@ Task<> Call::enter(SandboxId sandbox) {
   sandbox_ = std::move(sandbox);
 }
 
+void Call::enter_volume(const store::Volume& volume, const control::VolumeFileOptions& options) {
+  using control::ContentAccess;
+  if (!user().empty()) throw Error(ErrorCode::invalid_argument, "a volume has no users, so leave out 'user'");
+  const ContentAccess access =
+      exchange.request().method == "GET" ? ContentAccess::read : ContentAccess::write;
+  volume_ = control::Volumes::target_of(volume, access, options);
+}
+
 const store::Key& Call::key() const { return required(key_); }
 
 const SandboxId& Call::sandbox() const { return required(sandbox_); }
@@ -180,7 +188,7 @@ void Call::record_outcome(const std::optional<Error>& error) {
   if (error->code() == ErrorCode::exhausted && !exchange.begun()) exchange.add_header("Retry-After", "1");
   if (!key_ || action_.empty()) return;
   // A request that has entered a guest may have done part of its work, unless it only reads.
-  if (!audited_ && means_no_effect(error->code()) && (!sandbox_ || action_.ends_with(".read")))
+  if (!audited_ && means_no_effect(error->code()) && ((!sandbox_ && !volume_) || action_.ends_with(".read")))
     return control.audit.add_counted(audit_record(error->what()), control::RefusalLogging::within_rate);
   // If the client disconnects from a running command, the command has not failed.
   if (!audited_ || error->code() != ErrorCode::disconnected) audit_now(error->what());
@@ -188,6 +196,12 @@ void Call::record_outcome(const std::optional<Error>& error) {
 
 std::string Call::header(std::string_view name) const {
   return std::string(exchange.request().headers.find(name).value_or(""));
+}
+
+std::string Call::bearer() const {
+  const std::string authorization = header("Authorization");
+  const auto [scheme, token] = split_once(authorization, ' ');
+  return equal_ignoring_case(scheme, "Bearer") ? std::string(trim(token)) : "";
 }
 
 const char* Call::scheme() const {

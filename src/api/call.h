@@ -80,6 +80,8 @@ class Call {
   void ignore_key_revocation() { key_use_.reset(); }
   // Waits until the sandbox runs, which may wake it. The sandbox is then in use until the request ends.
   Task<> enter(SandboxId sandbox);
+  // Makes guest() that volume. The request's method says whether it may change the volume.
+  void enter_volume(const store::Volume& volume, const control::VolumeFileOptions& options);
 
   // These three throw before authenticate_as().
   [[nodiscard]] const store::Key& key() const;
@@ -87,7 +89,9 @@ class Call {
   [[nodiscard]] bool is_read_only() const { return key().role == store::Role::read_only; }
   // These two throw before enter(). guest() adds the guest user that the request names.
   [[nodiscard]] const SandboxId& sandbox() const;
-  [[nodiscard]] control::GuestTarget guest() const { return {sandbox(), user()}; }
+  [[nodiscard]] control::GuestTarget guest() const {
+    return volume_ ? *volume_ : control::GuestTarget{sandbox(), user()};
+  }
   [[nodiscard]] bool authenticated() const { return key_.has_value(); }
   // Whether the sandbox that the request entered has stopped running since.
   [[nodiscard]] bool sandbox_has_stopped() const {
@@ -115,6 +119,8 @@ class Call {
 
   // Empty if the header is absent.
   [[nodiscard]] std::string header(std::string_view name) const;
+  // The token of the Authorization header. Empty if there is none.
+  [[nodiscard]] std::string bearer() const;
   // The scheme that the client used, which a proxy in front of the server may have reported.
   [[nodiscard]] const char* scheme() const;
   Task<> reply(json::value body, unsigned status = 200);
@@ -144,6 +150,7 @@ class Call {
   std::optional<control::Keys::Use> key_use_;
   std::optional<SandboxId> sandbox_;
   std::optional<control::ActivityGuard> activity_;
+  std::optional<control::GuestTarget> volume_;
 
   std::string_view action_;
   std::vector<std::string_view> audited_names_;

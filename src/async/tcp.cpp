@@ -99,8 +99,8 @@ bool comes_from_this_host(int socket) {
   return peer.is_loopback() || peer.host() == Endpoint::bound_to(socket).host();
 }
 
-Fd listen_on(const Endpoint& endpoint) {
-  Fd socket = open_socket(endpoint);
+Fd listen_on(const Endpoint& endpoint, Fd socket) {
+  if (!socket) socket = open_socket(endpoint);
   enable(socket.get(), SOL_SOCKET, SO_REUSEADDR);
   // Accepted sockets inherit these options.
   enable(socket.get(), SOL_SOCKET, SO_KEEPALIVE);

@@ -35,7 +35,8 @@ class Endpoint {
   socklen_t size_ = sizeof storage_;
 };
 
-Fd listen_on(const Endpoint& endpoint);
+// `socket`, if given, was created elsewhere, such as in another network namespace.
+Fd listen_on(const Endpoint& endpoint, Fd socket = {});
 Task<Fd> accept(Descriptor& listener);
 bool comes_from_this_host(int socket);
 

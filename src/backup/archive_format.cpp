@@ -83,7 +83,7 @@ bool is_host_path(std::string_view path) {
 bool is_store_path(std::string_view path) {
   if (path == kDatabaseFile || path == kAuditLogFile || path == kGuestAuthorityFile) return true;
   const auto [directory, rest] = split_once(path, '/');
-  if (directory == "images") return is_id_text(rest);
+  if (directory == "images" || directory == "volumes") return is_id_text(rest);
   const auto [id, name] = split_once(rest, '/');
   if (!is_id_text(id)) return false;
   if (directory == "snapshots") return is_plain_name(name);

@@ -13,6 +13,7 @@
 #include "backup/vmm_stopper.h"
 #include "base/failpoint.h"
 #include "base/version.h"
+#include "vmm/vmm.h"
 
 namespace airlock::backup {
 namespace {
@@ -72,6 +73,32 @@ void add_live_disk(ArchiveWriter& archive, const PinnedDisk& disk, const fs::pat
   archive.add_file(disk.path, copy);
 }
 
+// No record names a volume's VM, but the VM's disk is a link to the volume's.
+std::optional<VmId> vm_serving(const PinnedVolume& volume, const fs::path& store) {
+  std::error_code gone;
+  for (const fs::path& directory : fs::directory_iterator(store / "vms", gone)) {
+    if (fs::equivalent(directory / vmm::file::kDisk, store / volume.path, gone))
+      return VmId::parse(directory.filename().native());
+  }
+  return std::nullopt;
+}
+
+// If a VM starts during the copy, the disk changes, and the next attempt stops that VM.
+void add_volume(ArchiveWriter& archive, const PinnedVolume& volume, const fs::path& store,
+                const VmmStopper& stopper) {
+  const auto while_stopped = [&](const std::function<void()>& work) {
+    const std::optional<VmId> vm = vm_serving(volume, store);
+    vm ? stopper.while_stopped(*vm, work) : work();
+  };
+  Fd copy;
+  try {
+    copy = copy_live_disk(volume.fd, store, {while_stopped, [] { return std::nullopt; }});
+  } catch (const Error& error) {
+    throw Error(error.code(), fmt::format("cannot copy {}: {}", volume.path, error.what()));
+  }
+  archive.add_file(volume.path, copy);
+}
+
 void add_pinned_files(ArchiveWriter& archive, const PinnedStore& pinned) {
   std::map<const PinnedFile*, std::string> added;
   for (const auto& [path, file] : pinned.files) {
@@ -102,6 +129,7 @@ json::value write_backup(const fs::path& store, const BackupRequest& request, He
     add_live_disk(archive, disk, store, records, stopper);
     disk.fd.reset();
   }
+  for (const PinnedVolume& volume : pinned.volumes) add_volume(archive, volume, store, stopper);
   add_pinned_files(archive, pinned);
   if (const fs::path audit_log = store / kAuditLogFile; fs::exists(audit_log)) {
     std::this_thread::sleep_for(began + kAuditDelay - monotonic_now());

@@ -114,6 +114,14 @@ PinnedStore pin_files(const fs::path& store, const store::StoredArtifacts& artif
       pinned.missing.push_back(path);
     }
   }
+  for (const VolumeId& volume : artifacts.volumes) {
+    const std::string path = "volumes/" + volume.str();
+    if (auto disk = open_if_present(store / path)) {
+      pinned.volumes.push_back({path, *std::move(disk)});
+    } else {
+      pinned.missing.push_back(path);
+    }
+  }
   return pinned;
 }
 

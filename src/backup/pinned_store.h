@@ -26,6 +26,11 @@ struct PinnedDisk {
   Fd fd;
 };
 
+struct PinnedVolume {
+  std::string path;
+  Fd fd;
+};
+
 // All paths are relative to the store.
 struct PinnedStore {
   // Blocks.
@@ -36,6 +41,7 @@ struct PinnedStore {
   std::map<std::string, std::shared_ptr<const PinnedFile>> files;
   // The disks of running and paused sandboxes.
   std::vector<PinnedDisk> disks;
+  std::vector<PinnedVolume> volumes;
   // What a record refers to, but does not exist.
   std::vector<std::string> missing;
 };

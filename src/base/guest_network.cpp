@@ -53,6 +53,12 @@ sockaddr_in NetworkInterface::endpoint(std::uint16_t port) const {
   return {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {::inet_addr(address)}};
 }
 
+sockaddr_in nfs_server_endpoint(std::uint16_t number) {
+  return {.sin_family = AF_INET,
+          .sin_port = htons(kNfsPort),
+          .sin_addr = {::inet_addr("100.64.0.0") | htonl(number)}};
+}
+
 void bring_up_loopback() { set_up(control_socket(), "lo"); }
 
 void bring_up_link(const NetworkInterface& self, const NetworkInterface& peer) {
@@ -80,6 +86,17 @@ void route_everything_through(const NetworkInterface& peer) {
                 .rt_genmask = anywhere,
                 .rt_flags = RTF_UP | RTF_GATEWAY};
   check(::ioctl(control_socket().get(), SIOCADDRT, &route), "add the default route");
+}
+
+void bring_up_as_default_route(std::string device, const sockaddr_in& address) {
+  const Fd control = control_socket();
+  ifreq request = request_for(device);
+  request.ifr_addr = generic(address);
+  check(::ioctl(control.get(), SIOCSIFADDR, &request), "set the address of " + device);
+  set_up(control, device);
+  const sockaddr anywhere{.sa_family = AF_INET};
+  rtentry route{.rt_dst = anywhere, .rt_genmask = anywhere, .rt_flags = RTF_UP, .rt_dev = device.data()};
+  check(::ioctl(control.get(), SIOCADDRT, &route), "add the default route");
 }
 
 }  // namespace airlock

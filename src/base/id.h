@@ -64,6 +64,7 @@ using SessionId = Id<struct SessionKind>;
 using SnapshotId = Id<struct SnapshotKind>;
 // A VM has its own id, because it can wait in a pool before there is a sandbox.
 using VmId = Id<struct VmKind>;
+using VolumeId = Id<struct VolumeKind>;
 using BuildId = Id<struct BuildKind>;
 // A SHA-256 in hex, which names a file that never changes. It is the hash of the content, or random for a
 // built disk.

@@ -26,6 +26,7 @@ namespace airlock::cli {
   COMMAND(add_mcp_command)                 \
   SECTION("Templates and storage")         \
   COMMAND(add_template_commands)           \
+  COMMAND(add_volume_commands)             \
   COMMAND(add_storage_commands)            \
   SECTION("Secrets and teams")             \
   COMMAND(add_secret_commands)             \

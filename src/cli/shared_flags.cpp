@@ -59,6 +59,7 @@ void add_sandbox_flags(CLI::App& app, client::SandboxOptions& options) {
   add_size_flags(app, options.size);
   add_policy_flags(app, options.policy);
   add_env_flags(app, options.env);
+  add_repeatable_flag(app, "-v,--volume", "NAME:PATH[:ro]", options.volumes, "Mount a volume at that path");
   add_workspace_flags(app, options.workspace);
 }
 

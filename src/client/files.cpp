@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "client/sandboxes.h"
+#include "client/volumes.h"
 #include "net/http/request_target.h"
 
 namespace airlock::client {
@@ -20,27 +21,36 @@ FileInfo FileInfo::from(const json::value& document) {
           .link_target = optional_text_at(document, "link_target").value_or("")};
 }
 
-std::string SandboxFiles::target(const char* route, const std::string& path) const {
-  return fmt::format("{}/{}?path={}{}", sandbox_path(sandbox_id_), route, http::percent_encode(path),
+RemoteFiles::RemoteFiles(ApiClient& api, const std::string& sandbox_id, std::string user)
+    : api_(api), resource_(sandbox_path(sandbox_id)), user_(std::move(user)) {}
+
+RemoteFiles RemoteFiles::of_volume(ApiClient& api, const std::string& name) {
+  RemoteFiles files(api, "");
+  files.resource_ = volume_path(name);
+  return files;
+}
+
+std::string RemoteFiles::target(const char* route, const std::string& path) const {
+  return fmt::format("{}/{}?path={}{}", resource_, route, http::percent_encode(path),
                      user_.empty() ? "" : "&user=" + http::percent_encode(user_));
 }
 
-Task<FileInfo> SandboxFiles::stat(std::string path) const {
+Task<FileInfo> RemoteFiles::stat(std::string path) const {
   co_return FileInfo::from(co_await api_.request("GET", target("files:stat", path)));
 }
 
-Task<> SandboxFiles::make_directory(std::string path) const {
+Task<> RemoteFiles::make_directory(std::string path) const {
   json::object request = {{"path", path}};
   if (!user_.empty()) request["user"] = user_;
-  co_await api_.request("POST", sandbox_path(sandbox_id_) + "/files:mkdir", request);
+  co_await api_.request("POST", resource_ + "/files:mkdir", request);
 }
 
-Task<FileInfo> SandboxFiles::write(std::string path, std::string content) const {
+Task<FileInfo> RemoteFiles::write(std::string path, std::string content) const {
   co_return FileInfo::from(
       json::parse(co_await api_.fetch({"PUT", target("files", path)}, std::move(content))));
 }
 
-Task<std::string> SandboxFiles::read_range(std::string path, std::uint64_t offset, size_t limit) const {
+Task<std::string> RemoteFiles::read_range(std::string path, std::uint64_t offset, size_t limit) const {
   http::Request request{"GET", target("files", path)};
   if (offset > 0) request.headers.add("Range", fmt::format("bytes={}-{}", offset, offset + limit));
   const ApiClient::Connection file = co_await api_.stream(std::move(request));
@@ -55,15 +65,15 @@ Task<std::string> SandboxFiles::read_range(std::string path, std::uint64_t offse
   co_return bytes;
 }
 
-Task<ApiClient::Connection> SandboxFiles::open_file(const std::string& path) const {
+Task<ApiClient::Connection> RemoteFiles::open_file(const std::string& path) const {
   return api_.stream({"GET", target("files", path)});
 }
 
-Task<ApiClient::Connection> SandboxFiles::open_archive(const std::string& directory) const {
+Task<ApiClient::Connection> RemoteFiles::open_archive(const std::string& directory) const {
   return api_.stream({"GET", target("archive", directory)});
 }
 
-Task<> SandboxFiles::extract_archive(std::string directory, http::BodySource tar) const {
+Task<> RemoteFiles::extract_archive(std::string directory, http::BodySource tar) const {
   co_await api_.upload("PUT", target("archive", directory), std::move(tar));
 }
 

@@ -1,4 +1,4 @@
-// The files of one sandbox. A relative path starts at the user's home.
+// The files of one sandbox or one volume. A relative path starts at the user's home, or at the volume's root.
 #pragma once
 
 #include "client/api_client.h"
@@ -20,11 +20,11 @@ struct FileInfo {
   std::string link_target;
 };
 
-class SandboxFiles {
+class RemoteFiles {
  public:
   // An empty `user` is the sandbox's default user.
-  SandboxFiles(ApiClient& api, std::string sandbox_id, std::string user = {})
-      : api_(api), sandbox_id_(std::move(sandbox_id)), user_(std::move(user)) {}
+  RemoteFiles(ApiClient& api, const std::string& sandbox_id, std::string user = {});
+  static RemoteFiles of_volume(ApiClient& api, const std::string& name);
 
   // Does not follow a symbolic link. An empty path is the sandbox's working directory.
   [[nodiscard]] Task<FileInfo> stat(std::string path) const;
@@ -42,7 +42,8 @@ class SandboxFiles {
   [[nodiscard]] std::string target(const char* route, const std::string& path) const;
 
   ApiClient& api_;
-  std::string sandbox_id_;
+  // The path of the sandbox or the volume in the API.
+  std::string resource_;
   std::string user_;
 };
 

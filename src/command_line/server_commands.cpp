@@ -12,7 +12,7 @@ void add_bench_flags(CLI::App& app, BenchOptions& options) {
   add_vmm_flag(app, options.vmm);
   app.add_option("--only", options.only, "Run only this part of the benchmark")
       ->check(CLI::IsMember({"start", "load", "density", "work", "neighbours", "streams", "workspace",
-                             "gateway", "storage", "templates", "layers", "cluster"}));
+                             "volumes", "gateway", "storage", "templates", "layers", "cluster"}));
   app.add_option("--runs", options.runs, "Run each part this often, and print each figure's median and range")
       ->check(CLI::Range(1, 100));
   app.add_flag("--json", options.json, "Print the figures as JSON, and the reports on the standard error");
@@ -55,7 +55,7 @@ void add_bench_flags(CLI::App& app, BenchOptions& options) {
       ->check(CLI::Range(2, 1000));
   app.add_option(
          "--rounds", options.rounds,
-         "Samples per row. By default, 50 for start, 5 for load and streams, 30 for density and "
+         "Samples per row. By default, 50 for start, 5 for load, streams and volumes, 30 for density and "
          "neighbours, 15 for storage, 7 for layers, 1 for workspace, and 20 for gateway and templates")
       ->check(CLI::Range(1, 10000))
       ->default_str("");

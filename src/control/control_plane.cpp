@@ -53,6 +53,7 @@ ControlPlane::ControlPlane(const Backends& backends, const ControlOptions& optio
                backends.failover, policies,       quotas,         audit,
                metrics,           events,         tasks,          options.default_resources},
       builds(services, templates, snapshots, backends.builder, backends.sealer, options.builders),
+      volumes(services, backends.sealer),
       sessions(registry, guests, processes, tasks, size_t{options.max_session_memory_mib} << 20U),
       idempotency(services, tenants, backends.sealer, options.max_replies_mib) {
   backends.database.use_key(backends.sealer);
@@ -78,6 +79,7 @@ Task<> ControlPlane::adopt_sandboxes(NodeId id, node::InProcessNode& node) {
     if (sandbox.vm) claims.push_back(co_await adoption_request_for(sandbox, policies));
   }
   const std::set<SandboxId> without_vmm = co_await node.adopt(std::move(claims), std::move(kept));
+  co_await volumes.remove_disks_without_records();
   co_await services.database.ownership.close_interrupted();
   // If the disk is too full for this, it is tried again in a moment.
   co_await async::attempt(events.recover(now()));

@@ -1,5 +1,5 @@
-// The control plane: tenants, sandboxes, snapshots, templates, secrets and the audit log, as every API sees
-// them.
+// The control plane: tenants, sandboxes, snapshots, templates, volumes, secrets and the audit log, as every
+// API sees them.
 //
 // The APIs only translate. Every decision is made here, by the same code on a single host and in a cluster.
 // The difference is behind the interfaces in Backends, which the server chooses once at start-up.
@@ -80,8 +80,9 @@ struct ControlPlane {
   Snapshots snapshots{services};
   Templates templates{services, snapshots};
   Builds builds;
+  Volumes volumes;
   SandboxRegistry registry{services, snapshots};
-  SandboxFactory factory{services, registry, templates, snapshots};
+  SandboxFactory factory{services, registry, templates, snapshots, volumes};
   OnDemandTemplates on_demand{templates, builds, factory};
   Sandboxes sandboxes{services, registry, snapshots};
   SandboxEgress egress{services, registry};

@@ -34,7 +34,7 @@ std::string make_initramfs(const fs::path& modules_archive, GuestRole role) {
       archive_write_open_memory(writer.get(), bytes.data(), bytes.size(), &used) != ARCHIVE_OK ||
       archive_write_header(writer.get(), entry.get()) != ARCHIVE_OK ||
       archive_write_data(writer.get(), agent_program().data(), agent_program().size()) < 0 ||
-      (role == GuestRole::builder && mark_as_builder() != ARCHIVE_OK) ||
+      ((role == GuestRole::builder || role == GuestRole::volume) && mark_as_builder() != ARCHIVE_OK) ||
       archive_write_close(writer.get()) != ARCHIVE_OK) {
     throw Error(ErrorCode::internal,
                 std::string("cannot pack the agent: ") + archive_error_string(writer.get()));

@@ -18,6 +18,7 @@ constexpr std::uint16_t kDnsPort = 53;
 // - The EtherType is read at its fixed offset, so a frame with a VLAN tag matches neither accept rule.
 // - Only a flow's first packet passes the second chain, whose limit keeps a guest from filling the connection
 //   table.
+// - A connection to a volume keeps its port. The server listens on one port for each mount.
 // - Nothing listens on UDP port 9, so the guest learns at once that other UDP ports are closed.
 constexpr const char* kRules = R"(
 table netdev airlock {
@@ -33,7 +34,19 @@ table ip airlock {
     limit rate over 1000/second burst 2000 packets drop
     udp dport 53 redirect to :53
     meta l4proto udp redirect to :9
+    ip daddr 192.0.0.5 tcp dport 1024-32767 redirect
     meta l4proto tcp redirect to :1
+  }
+}
+)";
+
+// A volume's VM only answers the server's connections, from its agent and its NFS servers.
+constexpr const char* kVolumeRules = R"(
+table netdev airlock {
+  chain admit {
+    type filter hook ingress device tap0 priority 0; policy drop;
+    @ll,96,16 0x0806 accept
+    @ll,96,16 0x0800 ip saddr { 192.0.0.2, 100.64.0.0/16 } ip daddr 192.0.0.1 meta l4proto tcp accept
   }
 }
 )";
@@ -51,7 +64,8 @@ Fd bound_socket(int type, std::uint16_t port) {
 
 }  // namespace
 
-void intercept_traffic() {
+void intercept_traffic(GuestNetwork network) {
+  if (network == GuestNetwork::volume) route_everything_through(kGuestEnd);
   // A new namespace inherits this setting from the host. There is no second interface to forward to, so this
   // is defence in depth.
   write_existing("/proc/sys/net/ipv4/ip_forward", "0");
@@ -59,7 +73,7 @@ void intercept_traffic() {
   // Never freed: the caller is about to exec.
   nft_ctx* context = ::nft_ctx_new(NFT_CTX_DEFAULT);
   ::nft_ctx_buffer_error(context);
-  if (::nft_run_cmd_from_buffer(context, kRules) != 0) {
+  if (::nft_run_cmd_from_buffer(context, network == GuestNetwork::volume ? kVolumeRules : kRules) != 0) {
     throw Error(ErrorCode::unsupported, "cannot set up nftables with redirect: " +
                                             printable(::nft_ctx_get_error_buffer(context), 300));
   }

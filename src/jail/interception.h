@@ -11,9 +11,11 @@ namespace airlock::jail {
 // All of a guest's TCP connections are redirected to this port.
 inline constexpr std::uint16_t kGatewayPort = 1;
 
+enum class GuestNetwork : bool { sandbox, volume };
+
 // Installs the rules in the calling thread's network namespace, which must already have its tap. Until there
 // are listeners, all traffic is refused.
-void intercept_traffic();
+void intercept_traffic(GuestNetwork network);
 
 struct InterceptionSockets {
   Fd tcp;

@@ -49,7 +49,7 @@ void JailBuilder::enter(const VmId& vm, const launcher::Launch& launch, const Fd
   drop_inherited_state({output.get(), output.get()});
   const uid_t uid = account_for_this_process().uid;
   const Fd tap = create_tap(uid);
-  intercept_traffic();
+  intercept_traffic(launch.serves_volume() ? GuestNetwork::volume : GuestNetwork::sandbox);
   enter_private_mounts();
   cgroups_.join(vm);
 

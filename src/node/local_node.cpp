@@ -61,6 +61,7 @@ Task<std::set<SandboxId>> LocalNode::adopt(std::vector<AdoptionRequest> requests
       if (!claimed.contains(entry.path())) fs::remove_all(entry.path());
     }
   });
+  volumes_.allow_starts();
   co_await snapshots_.keep_only(std::move(snapshots));
   co_return gone;
 }
@@ -73,8 +74,12 @@ Task<bool> LocalNode::adopt_one(const AdoptionRequest& request) {
   const auto egress = std::make_shared<GatewayController>(*vm, egress_setup_, request.egress);
   co_await egress->load_state();
   sandboxes_[request.sandbox].vms.push_back({vm, egress, request.vm_config});
+  sandboxes_[request.sandbox].vms.back().has_volumes = !request.volumes.empty();
   if (vm->ended()) co_return false;
-  const auto error = co_await async::attempt(egress->open());
+  const auto error = co_await async::attempt([&]() -> Task<> {
+    co_await VolumeRelay::start_all(volumes_, vm, request.vm_config.tenant, request.volumes);
+    co_await egress->open();
+  }());
   // Fail the start-up, so that a later server with enough resources can give the sandbox its network.
   if (error && error->code() == ErrorCode::exhausted) error->rethrow();
   if (error) spdlog::error("sandbox {} has no network: {}", request.sandbox.str(), error->what());
@@ -175,6 +180,7 @@ Task<> LocalNode::stop_starting() {
 
 Task<> LocalNode::hand_over() {
   co_await cache_.destroy_booting_vms();
+  co_await volumes_.close();
   for (const auto& [id, sandbox_vms] : std::map(sandboxes_))
     co_await sandbox_vms.vms.front().egress->save_state();
   // The reserve is kept while guests run, since they could fill the disk before the next server starts.
@@ -199,7 +205,7 @@ Error LocalNode::write_hold_error(WriteHoldReason hold, std::string_view consequ
 
 WriteHoldReason LocalNode::hold_of(const Vm& vm) const {
   const auto& holds = limiter_.report().holds;
-  const auto found = vm.owner ? holds.find(vm.owner->sandbox) : holds.end();
+  const auto found = vm.owner && vm.owner->sandbox ? holds.find(*vm.owner->sandbox) : holds.end();
   return found == holds.end() ? WriteHoldReason::none : found->second;
 }
 

@@ -7,6 +7,7 @@
 #include "node/pool/template_warmer.h"
 #include "node/snapshot/snapshot_store.h"
 #include "node/vm/start_queue.h"
+#include "node/volume/volume_relay.h"
 
 namespace airlock::node {
 
@@ -45,6 +46,7 @@ class LocalNode final : public InProcessNode {
   // blank. The VM belongs to no sandbox, and is destroyed when the work ends or the server stops.
   Task<> with_builder(VmConfig vm_config, DiskWriter write_disk, EgressSpec egress,
                       std::function<Task<>(Vm&)> work);
+  VolumeHost& volumes() { return volumes_; }
   [[nodiscard]] const VmEnvironment& vm_environment() const { return environment_; }
   // The guest memory available to the current sandboxes plus one more.
   [[nodiscard]] std::uint64_t total_mib() const { return memory_budget_.guest_mib(sandboxes_.size() + 1); }
@@ -57,7 +59,7 @@ class LocalNode final : public InProcessNode {
   // memory.
   Task<> stop_starting();
   // Saves what the next server needs to adopt the running VMs, and destroys the VMs that are booting
-  // templates.
+  // templates or serving volumes.
   Task<> hand_over();
   // Cancels the node's background tasks and waits for them. It must be awaited before the node is destroyed,
   // also after a failure. It ends no VM and no gateway, and so does not need the launcher.
@@ -74,6 +76,7 @@ class LocalNode final : public InProcessNode {
     // The VM's latest snapshot. If that still exists, the next snapshot can share blocks with it.
     std::optional<SnapshotId> last_snapshot;
     std::string warning;
+    bool has_volumes = false;
 
     [[nodiscard]] Task<> destroy() const;
   };
@@ -107,7 +110,7 @@ class LocalNode final : public InProcessNode {
 
   // In local_node_capture.cpp.
   Task<std::unique_ptr<DiskReserve::Loan>> reserve_disk_space(const Vm& vm, const CaptureSpec& spec);
-  Task<> quiesce(Vm& vm, const CaptureSpec& spec);
+  Task<> quiesce(const SandboxVm& sandbox_vm, const CaptureSpec& spec);
 
   [[nodiscard]] bool needs_warm_snapshot(const VmConfig& vm_config) const;
   Task<bool> prepare_disk(VmConfig vm_config);
@@ -130,6 +133,7 @@ class LocalNode final : public InProcessNode {
   SnapshotStore snapshots_;
   Pools pools_;
   TemplateWarmer warmer_{environment_, memory_budget_, cache_, pools_};
+  LocalVolumes volumes_{environment_, storage_, cache_, memory_budget_};
   SpareJails spare_jails_;
   StartQueue starts_;
   WriteLimiter limiter_{environment_, storage_.reserve()};

@@ -22,7 +22,7 @@ Task<> LocalNode::capture(SandboxId id, CaptureSpec spec, Epoch epoch) {
   const bool only_disk_remains = vm.ended() && !with_memory;
   if (only_disk_remains) co_await async::offload([&] { require_disks(vm.directory()); });
   const auto loan = co_await reserve_disk_space(vm, spec);
-  if (!only_disk_remains) co_await quiesce(vm, spec);
+  if (!only_disk_remains) co_await quiesce(sandbox_vm, spec);
   const auto staged = snapshots_.stage(spec.id);
   const bool link = only_disk_remains || (loan && loan->is_from_reserve());
   co_await async::offload_bulk(
@@ -60,14 +60,16 @@ Task<std::unique_ptr<DiskReserve::Loan>> LocalNode::reserve_disk_space(const Vm&
   co_return nullptr;
 }
 
-Task<> LocalNode::quiesce(Vm& vm, const CaptureSpec& spec) {
+Task<> LocalNode::quiesce(const SandboxVm& sandbox_vm, const CaptureSpec& spec) {
+  Vm& vm = *sandbox_vm.vm;
   const bool with_memory = spec.contents == SnapshotContents::disk_and_memory;
   if (with_memory) co_await snapshots_.require_exact_holes();
-  // Otherwise the processes whose writes are held would keep writing for as long as the sync takes.
-  if (hold_of(vm) != WriteHoldReason::none) co_await vm.freeze();
+  // Otherwise the processes whose writes are held would keep writing for as long as the sync takes. And
+  // every guest that is restored would repeat the writes to a volume that came after the sync.
+  if (hold_of(vm) != WriteHoldReason::none || sandbox_vm.has_volumes) co_await vm.freeze();
   const auto writable = co_await vm.write_gate().exempt_save();
   const auto unsynced = co_await async::attempt(vm.sync());
-  if (unsynced && (spec.require_sync || !with_memory))
+  if (unsynced && (spec.require_sync || !with_memory || (sandbox_vm.has_volumes && spec.keep_running)))
     throw Error(ErrorCode::at_capacity, std::string("the guest did not sync its disk: ") + unsynced->what());
   co_await vm.freeze_and_pause();
   if (with_memory) co_await vm.save();

@@ -13,10 +13,29 @@ Task<std::string> restart_services(Vm& vm, const SandboxSpec& spec) {
   co_return error ? error->what() : "";
 }
 
+Task<> mount_in_guest(Vm& vm, const std::vector<std::shared_ptr<VolumeRelay>>& relays) {
+  if (relays.empty()) co_return;
+  guest::Request request;
+  for (const auto& relay : relays) {
+    co_await relay->prepare(LocalVolumes::Memory::wait_for_it);
+    *request.mutable_mount_volumes()->add_volumes() = relay->guest_mount();
+  }
+  co_await async::with_timeout(2min, "mounting the volumes", vm.call_agent(std::move(request)));
+  failpoint("volumes mounted");
+}
+
 }  // namespace
 
 Task<StartedVm> LocalNode::create(SandboxSpec spec, Epoch epoch) {
   if (sandboxes_.contains(spec.id)) advance_epoch(spec.id, epoch);
+
+  // Before a VM is taken, so that a volume that cannot be served costs none.
+  std::vector<VolumeVm::Use> volumes;
+  for (const VolumeMount& mount : spec.volumes) {
+    volumes.push_back(
+        co_await volumes_.acquire(spec.vm_config.tenant, mount.id, LocalVolumes::Memory::wait_for_it));
+    volumes.back()->require_room_for_mount();
+  }
 
   std::optional<SandboxVm> started;
   if (!spec.origin) started = co_await claim_pooled(spec);
@@ -46,6 +65,8 @@ Task<std::optional<LocalNode::SandboxVm>> LocalNode::claim_pooled(const SandboxS
     const auto error = co_await async::attempt(assign_to_sandbox(sandbox_vm, spec, taken->names));
     if (!error) co_return sandbox_vm;
     spdlog::warn("a pooled VM could not be used: {}", error->what());
+    // If a mount was the cause, it would fail in every VM of the pool.
+    if (!spec.volumes.empty()) break;
   }
   co_return std::nullopt;
 }
@@ -53,8 +74,11 @@ Task<std::optional<LocalNode::SandboxVm>> LocalNode::claim_pooled(const SandboxS
 Task<LocalNode::StartPlan> LocalNode::plan_from_template(const SandboxSpec& spec) {
   const Resources& resources = spec.vm_config.resources;
   auto reservation = co_await memory_budget_.reserve(resources.memory_mib);
-  auto snapshot = co_await (needs_warm_snapshot(spec.vm_config) ? cache_.get(spec.vm_config)
-                                                                : cache_.find(spec.vm_config));
+  const NfsClient nfs = spec.volumes.empty() ? NfsClient::omitted : NfsClient::loaded;
+  auto snapshot =
+      co_await (needs_warm_snapshot(spec.vm_config)
+                    ? cache_.get(spec.vm_config, {}, image::GuestRole::sandbox, jail::Priority::normal, nfs)
+                    : cache_.find(spec.vm_config));
   if (spec.worth_pooling) pools_.note_miss(spec.vm_config, snapshot);
   const bool is_cold = snapshot == nullptr;
   if (is_cold) snapshot = co_await cache_.get_generic(spec.vm_config);
@@ -136,10 +160,15 @@ Task<> LocalNode::assign_to_sandbox(SandboxVm& sandbox_vm, const SandboxSpec& sp
     sandbox_vm.egress->inherit(names, spec.egress_log);
     guest::Init identity = identity_of(spec.vm_config.profile, spec.env, guest_setup_.environment());
     identity.set_reclaim_cache(true);
-    // A restored guest's processes may use the network as soon as they thaw.
+    sandbox_vm.has_volumes = !spec.volumes.empty();
+    const auto relays =
+        co_await VolumeRelay::start_all(volumes_, sandbox_vm.vm, spec.vm_config.tenant, spec.volumes);
+    for (const auto& relay : relays) *identity.add_volumes() = relay->guest_mount();
+    // A restored guest's processes may use the network and the volumes as soon as they thaw.
     co_await sandbox_vm.vm->initialize(std::move(identity), [&]() -> Task<> {
       co_await sandbox_vm.egress->open();
       failpoint("network opened");
+      co_await mount_in_guest(*sandbox_vm.vm, relays);
     });
     if (!is_set_up || (spec.origin && spec.origin->contents == SnapshotContents::disk))
       sandbox_vm.warning = co_await restart_services(*sandbox_vm.vm, spec);

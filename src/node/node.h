@@ -21,6 +21,7 @@
 #include "base/resources.h"
 #include "base/secret.h"
 #include "base/variables.h"
+#include "base/volume_mount.h"
 #include "node/egress/egress_log.h"
 
 namespace airlock::node {
@@ -61,11 +62,12 @@ struct EgressDecision {
   std::optional<KeyId> creator;
 };
 
-// The disks, snapshots and VMs that one tenant has on a node.
+// The disks, snapshots, VMs and volumes' snapshots that one tenant has on a node.
 struct TenantArtifacts {
   std::set<Digest> disks;
   std::set<SnapshotId> snapshots;
   std::set<VmId> vms;
+  std::set<VolumeId> volumes;
 };
 
 // Why a guest's disk writes are being held. The cluster protocol sends these as numbers.
@@ -110,6 +112,7 @@ struct SandboxSpec {
   std::vector<EgressRecord> egress_log;
   // More creates with this VmConfig are likely.
   bool worth_pooling = false;
+  VolumeMounts volumes;
 };
 
 // Increases with each operation on a sandbox. A node refuses a call with an older epoch than one it has
@@ -154,6 +157,7 @@ struct AdoptionRequest {
   VmId vm;
   VmConfig vm_config;
   EgressSpec egress;
+  VolumeMounts volumes;
 };
 
 class Node {

@@ -35,6 +35,10 @@ StoredArtifacts BackupSource::artifacts() {
   connection_.query("SELECT id, vm FROM sandboxes WHERE vm != ''", {}, [&](const Row& row) {
     found.vms.emplace(SandboxId::from(row.text("id")), VmId::from(row.text("vm")));
   });
+  if (format() >= 3) {
+    connection_.query("SELECT id FROM volumes", {},
+                      [&](const Row& row) { found.volumes.insert(VolumeId::from(row.text("id"))); });
+  }
   return found;
 }
 

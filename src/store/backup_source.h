@@ -15,6 +15,7 @@ struct StoredArtifacts {
   std::set<Digest> template_disks;
   std::set<SnapshotId> snapshots;
   std::map<SandboxId, VmId> vms;
+  std::set<VolumeId> volumes;
 };
 
 class BackupSource {

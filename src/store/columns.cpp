@@ -29,6 +29,25 @@ GuestProfile profile_from(const boost::json::value& value) {
           value.as_object().contains("image_config") ? text("image_config") : ""};
 }
 
+Value stored(const VolumeMounts& mounts) {
+  boost::json::array list;
+  for (const VolumeMount& mount : mounts) {
+    list.push_back(boost::json::object{
+        {"id", mount.id.str()}, {"name", mount.name}, {"path", mount.path}, {"read_only", mount.read_only}});
+  }
+  return serialize(list);
+}
+
+VolumeMounts volume_mounts_in(const Row& row, std::string_view column) {
+  VolumeMounts mounts;
+  const boost::json::value list = boost::json::parse(row.text(column));
+  for (const boost::json::value& mount : list.as_array()) {
+    mounts.push_back({VolumeId::from(mount.at("id").as_string()), std::string(mount.at("name").as_string()),
+                      std::string(mount.at("path").as_string()), mount.at("read_only").as_bool()});
+  }
+  return mounts;
+}
+
 Time time_in(const Row& row, std::string_view column) {
   return Time(std::chrono::microseconds(row.integer(column)));
 }

@@ -20,6 +20,9 @@ Value stored(const std::optional<Id<Kind>>& id) {
 boost::json::object to_json(const GuestProfile& profile);
 GuestProfile profile_from(const boost::json::value& value);
 
+Value stored(const VolumeMounts& mounts);
+VolumeMounts volume_mounts_in(const Row& row, std::string_view column);
+
 Time time_in(const Row& row, std::string_view column);
 Variables variables_in(const Row& row, std::string_view column);
 Resources resources_in(const Row& row);

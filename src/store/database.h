@@ -20,6 +20,7 @@
 #include "store/repositories/snapshot_repository.h"
 #include "store/repositories/template_repository.h"
 #include "store/repositories/tenant_repository.h"
+#include "store/repositories/volume_repository.h"
 
 namespace airlock::store {
 
@@ -48,6 +49,7 @@ class Database {
   TemplateRepository templates{shared_};
   SnapshotRepository snapshots{shared_};
   SecretRepository secrets{shared_};
+  VolumeRepository volumes{shared_};
   EgressLogRepository egress_logs{shared_};
   TenantRepository tenants{shared_};
   SettingRepository settings{shared_};

@@ -12,6 +12,7 @@
 #include "base/id.h"
 #include "base/resources.h"
 #include "base/variables.h"
+#include "base/volume_mount.h"
 
 namespace airlock::store {
 
@@ -196,6 +197,7 @@ struct Sandbox {
   std::int64_t starting_mib = 0;
   // The sandbox is suspended because its VM ended by itself.
   bool crashed = false;
+  VolumeMounts volumes;
 
   [[nodiscard]] bool ended() const { return state >= State::deleting; }
 };
@@ -244,6 +246,17 @@ struct SnapshotQuery {
   // Only snapshots that come after this one.
   std::optional<std::pair<Time, SnapshotId>> cursor;
   std::int64_t limit = 100;
+};
+
+struct Volume {
+  TenantId tenant;
+  VolumeId id;
+  // A snapshot's name is VOLUME@TAG.
+  std::string name;
+  std::uint32_t size_mib = 0;
+  Time created_at;
+
+  [[nodiscard]] bool is_snapshot() const { return name.find('@') != std::string::npos; }
 };
 
 struct StoredSecret {

@@ -270,6 +270,17 @@ CREATE TABLE lower_layers (
   PRIMARY KEY (object, layer)
 ) STRICT;
 CREATE INDEX lower_layers_by_layer ON lower_layers (layer);
+
+CREATE TABLE volumes (
+  tenant     TEXT NOT NULL REFERENCES tenants,
+  id         TEXT PRIMARY KEY,
+  name       TEXT NOT NULL,
+  size_mib   INTEGER NOT NULL,
+  created_at INTEGER NOT NULL,
+  UNIQUE (tenant, name)
+) STRICT;
+ALTER TABLE sandboxes ADD COLUMN volumes TEXT NOT NULL DEFAULT '[]';
+CREATE INDEX sandboxes_with_volumes ON sandboxes (tenant) WHERE volumes != '[]';
 )sql",
 };
 

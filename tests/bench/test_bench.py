@@ -73,9 +73,10 @@ def test_several_runs_give_each_figure_as_json_with_its_median():
         (["neighbours"], ["3"]),
         (["streams"], ["0.7"] * 3),
         (["workspace", "--files", "100"], ["2"]),
+        (["volumes"], ["0.5", "0.5", "3", "1"]),
         (["gateway", "--nginx", ROOT / "build" / "nginx"], ["1"] * 3),
     ],
-    ids=["load", "density", "work", "neighbours", "streams", "workspace", "gateway"],
+    ids=["load", "density", "work", "neighbours", "streams", "workspace", "volumes", "gateway"],
 )
 @pytest.mark.heavy
 def test_each_benchmark_reports_a_result_for_each_target(flags, targets):

@@ -1,22 +1,16 @@
 """An error or a server crash at each step of each operation, and concurrent calls."""
 
-import collections
-import http.client
 import itertools
 import random
-import re
-import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness.server import scratch_directory
-from harness.waiting import wait_until
+from harness.faults import inject_at_each_step
 
 texts = (f"text{number}" for number in itertools.count())
 
-# Each operation is a generator. It prepares, yields its call, and receives whether the call succeeded (None
-# if there was no reply). It then asserts either the old or the new state, and leaves `sandbox` running.
+# Each operation is a trial of harness/faults.py, and leaves `sandbox` running.
 
 
 def others(sandbox):
@@ -105,43 +99,6 @@ def either(succeeded, old, new):
     return [(text, text) for text in {True: [new], False: [old], None: [old, new]}[succeeded]]
 
 
-def success_of(call):
-    try:
-        reply = call()
-    except (ConnectionError, http.client.HTTPException):
-        return None
-    # A fork returns 201 even if a child failed. The error is in the body.
-    if reply.status < 300 and b'"error"' not in reply.body:
-        return True
-    assert b"injected fault" in reply.body
-    return False
-
-
-def conclude(trial, succeeded):
-    with pytest.raises(StopIteration):
-        trial.send(succeeded)
-
-
-@pytest.fixture
-def faults():
-    with scratch_directory() as scratch:
-        scratch.chmod(0o777)
-        yield scratch / "faults"
-
-
-def steps_of(server, trial):
-    """Lists the failpoints as (name, occurrence), from the log of a run without faults."""
-    call = next(trial)
-    server.await_no_leak()
-    before = len(server.log.read_text())
-    assert success_of(call)
-    server.await_no_leak()
-    names = re.findall(r"step: (.+)", server.log.read_text()[before:])
-    conclude(trial, True)
-    assert names
-    return [(name, time + 1) for name, count in collections.Counter(names).items() for time in range(count)]
-
-
 @pytest.mark.parametrize("fault", ["fail", "kill"])
 @pytest.mark.parametrize(
     "operation",
@@ -162,22 +119,7 @@ def steps_of(server, trial):
 def test_a_fault_at_any_step_leaves_the_old_state_or_the_new(start_server, faults, operation, fault):
     server = start_server("--pool", "0", variables={"AIRLOCK_FAULTS": str(faults)})
     sandbox = server.create()
-    for name, time in steps_of(server, operation(server, sandbox)):
-        trial = operation(server, sandbox)
-        call = next(trial)
-        server.await_no_leak()
-        print(order := f"{fault} {time} {name}")
-        faults.with_suffix(".new").write_text(order)
-        faults.with_suffix(".new").rename(faults)
-        succeeded = success_of(call)
-        wait_until(lambda: not faults.exists(), f"the server comes to '{name}'")
-        if fault == "kill":
-            assert server.await_exit().process.returncode == -signal.SIGKILL
-            server.start()
-        else:
-            assert succeeded is not None
-        server.await_no_leak()
-        conclude(trial, succeeded)
+    inject_at_each_step(server, faults, fault, lambda: operation(server, sandbox))
 
 
 def at_once(calls):

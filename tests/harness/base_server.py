@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 import urllib.parse
+import uuid
 
 from harness import wire
 from harness.handle import Handle
@@ -13,14 +14,16 @@ class BaseServer:
     """A subclass provides `address`, `env`, `data`, `handles` and `leaks()`."""
 
     def clear(self):
-        """Deletes every sandbox and snapshot, and asserts that nothing leaks."""
+        """Deletes every sandbox, snapshot and volume, and asserts that nothing leaks."""
 
         def cleared():
             for sandbox_id in self.sandbox_ids():
                 self.api("DELETE", f"/sandboxes/{sandbox_id}")
             for snapshot_id in self.snapshot_ids():
                 self.delete_snapshot(snapshot_id)
-            return not any(self.recorded_ids())
+            for volume_id in self.recorded_volumes():
+                self.api("DELETE", f"/volumes/{uuid.UUID(volume_id)}")
+            return not any(self.recorded_ids()) and not self.recorded_volumes()
 
         wait_until(cleared, "everything is deleted")
         self.await_no_leak()
@@ -62,6 +65,12 @@ class BaseServer:
         """The ids of the VMs, and of the snapshots, that the database refers to."""
         queries = "SELECT vm FROM sandboxes", "SELECT snapshot FROM sandboxes UNION SELECT id FROM snapshots"
         return [{value for (value,) in self.query(sql) if value} for sql in queries]
+
+    def recorded_volumes(self):
+        # The database of an earlier release has no such table.
+        if not self.query("SELECT 1 FROM sqlite_schema WHERE name = 'volumes'"):
+            return set()
+        return {value for (value,) in self.query("SELECT id FROM volumes")}
 
     def await_no_leak(self):
         try:

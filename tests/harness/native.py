@@ -145,9 +145,9 @@ class Native:
         """Deletes everything that this client's tenant has created."""
         for sandbox in self.listed("/v1/sandboxes?limit=1000"):
             self.finish(self.delete("/v1/sandboxes/" + sandbox["id"]))
-        for kind, name in (("snapshots", "id"), ("secrets", "name"), ("templates", "name")):
+        for kind in ("snapshots", "secrets", "templates", "volumes"):
             for each in self.listed(f"/v1/{kind}?limit=1000"):
-                self.delete(f"/v1/{kind}/{each[name]}")
+                self.delete(f"/v1/{kind}/{each['id' if kind == 'snapshots' else 'name']}")
 
 
 def refused(reply, status, code, cause=""):

@@ -21,7 +21,7 @@ ROOT = Path(__file__).resolve().parents[2]
 AIRLOCK = Path(os.environ.get("AIRLOCK_TEST_BINARY", ROOT / "build" / "airlock"))
 COMPANIONS = ("airlock-server", "airlock-launcher", "airlock-gateway", "airlock-bench")
 VMM = os.environ.get("AIRLOCK_TEST_VMM", "qemu")
-STORED = ("vms", "snapshots", "unpacked")
+STORED = ("vms", "snapshots", "unpacked", "volumes")
 
 
 def airlock(*arguments, program=AIRLOCK, **options):
@@ -201,6 +201,14 @@ class Server(BaseServer):
         parents = [host.CGROUPS / controller / name for controller in ("", "memory", "cpu", "pids")]
         return [path for parent in parents for path in parent.glob("*") if path.is_dir()]
 
+    def volume_vms(self):
+        """Maps the id of each VM that serves a volume to the volume's id."""
+        with contextlib.suppress(FileNotFoundError):
+            volumes = {path.stat().st_ino: path.name for path in self.data.glob("store/volumes/*")}
+            disks = {path.parts[-3]: path.stat().st_ino for path in self.data.glob("store/vms/*/rw/disk")}
+            return {vm: volumes[inode] for vm, inode in disks.items() if inode in volumes}
+        return self.volume_vms()
+
     def holds_no_vm(self):
         return not (self.jailed() or self.cgroups() or self.vm_directories())
 
@@ -210,6 +218,8 @@ class Server(BaseServer):
         stored = {kind: {path.name for path in self.data.glob(f"store/{kind}/*")} for kind in STORED}
         unsettled = self.query("SELECT id FROM sandboxes WHERE state IN ('creating', 'deleting')")
         found = {"snapshots": stored["snapshots"] ^ snapshots, "sandboxes": unsettled}
+        found["volumes"] = stored["volumes"] ^ self.recorded_volumes()
+        vms |= set(self.volume_vms())
         if ("--pool", "0") in itertools.pairwise(self.flags) and "--spare-jails" not in self.flags:
             found["vms"] = stored["vms"] ^ vms
             found["cgroups"] = {path.name.removesuffix("gateway") for path in self.cgroups()} ^ vms

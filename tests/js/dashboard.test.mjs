@@ -23,10 +23,12 @@ page.setDefaultTimeout(1000 * WAIT_TIMEOUT);
 after(() => browser.close());
 
 const faults = [];
+const promptAnswers = [];
 page.on("pageerror", (error) => faults.push(error.message));
 page.on("console", (line) => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()));
 page.on("request", (sent) => sent.url().startsWith(`${AIRLOCK_URL}/`) || faults.push(sent.url()));
 page.on("dialog", (dialog) => {
+  if (dialog.type() === "prompt" && promptAnswers.length > 0) return dialog.accept(promptAnswers.shift());
   if (dialog.type() !== "confirm") faults.push(dialog.message());
   return dialog.accept();
 });
@@ -186,6 +188,21 @@ step("a sandbox is paused and snapshotted, and others start from a snapshot and 
   assert.equal(await shell(new URL(page.url()).hash.slice(1), "echo $FROM"), "tools\n");
 });
 
+step("a volume is created, copied and deleted", async () => {
+  await follow("Volumes");
+  promptAnswers.push("corpus", "copy");
+  await press("Create a volume");
+  await press("Snapshot", row("corpus"));
+  await press("Clone", row("corpus@"));
+  await row("copy").getByText("10 GiB").waitFor();
+  await screenshot("volumes");
+  for (const name of ["corpus@", "corpus", "copy"]) {
+    await press("Delete", row(name));
+    await row(name).waitFor({ state: "detached" });
+  }
+  await page.getByText("No volumes.").waitFor();
+});
+
 step("a read-only key sees every page, and only its button to sign out is enabled", async () => {
   await press("Sign out");
   await signIn((await api("POST", "/keys", { name: "viewer", role: "read_only" })).key);
@@ -193,6 +210,7 @@ step("a read-only key sees every page, and only its button to sign out is enable
   const enabled = () => page.getByRole("button", { disabled: false }).allTextContents();
   for (const [link, label] of [
     ["Templates", "Start a sandbox"],
+    ["Volumes", "Create a volume"],
     ["Sandboxes", "New sandbox"],
     ["agent", "Delete"],
   ]) {

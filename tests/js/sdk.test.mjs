@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const { SDK_PACKAGE } = process.env;
-const { CommandExitError, FileNotFoundError, FilesystemEventType, Sandbox, TimeoutError } = await import(
+const { CommandExitError, FileNotFoundError, FilesystemEventType, Sandbox, TimeoutError, Volume } = await import(
   SDK_PACKAGE
 );
 const isOld = SDK_PACKAGE === "e2b-old";
@@ -202,3 +202,26 @@ test(
     assert.equal((await sandbox.commands.run("echo awake", longTimeouts)).stdout, "awake\n");
   },
 );
+
+if (!isOld) {
+  test("a volume is filled, mounted and destroyed", { timeout: 2 * waitTimeout }, async () => {
+    assert.match(process.env.E2B_VOLUME_API_URL, /^http:\/\/127\.0\.0\.1:/);
+    const volume = await Volume.create("from-js");
+    await volume.makeDir("/a/b", { force: true, ...longTimeouts });
+    const content = randomBytes(1 << 20);
+    const written = await volume.writeFile("/a/é", new Blob([content]), { mode: 0o644, uid: 7 });
+    assert.deepEqual([written.size, written.mode, written.uid], [content.length, 0o644, 7]);
+    const volumeMounts = { "/mnt/data": volume };
+    const sandbox = await Sandbox.create({ volumeMounts, ...longTimeouts });
+    const { stdout } = await sandbox.commands.run("cd /mnt/data/a && echo back >b/file && sha256sum <é");
+    assert.equal(stdout, `${sha256(content)}  -\n`);
+    await assert.rejects(Volume.destroy(volume.volumeId), /is mounted/);
+    await sandbox.kill();
+    const again = await Volume.connect(volume.volumeId);
+    assert.equal(await again.readFile("/a/b/file"), "back\n");
+    assert.equal((await again.updateMetadata("/a/b", { mode: 0o700 })).mode, 0o700);
+    await again.remove("/a/b");
+    assert.deepEqual([await again.exists("/a/b"), (await again.list("/a")).length], [false, 1]);
+    assert.equal(await Volume.destroy(volume.volumeId), true);
+  });
+}

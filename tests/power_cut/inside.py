@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness.namespaces import isolate
+from harness.native import Native
 from harness.server import Server
 from harness.wire import Envd
 
@@ -49,6 +50,31 @@ def suspend(server, sandbox):
 def connect(server, sandbox):
     reply = server.api("POST", f"/v2/sandboxes/{sandbox.id}/connect", {"timeout": 3600})
     assert reply.status in (200, 201), reply.body
+
+
+def write_to_volume(server):
+    """Makes each kind of change to volumes, and returns what read_volumes() must find."""
+    api = Native(server)
+    for name in ("data", "deleted"):
+        api.post("/v1/volumes", {"name": name, "size_mib": 64}).expect(201)
+    api.delete("/v1/volumes/deleted").expect(200)
+    sandbox = server.create(volumeMounts=[{"name": "data", "path": "/data"}])
+    api.put("/v1/volumes/data/files?path=old", b"old").expect(200)
+    api.post("/v1/volumes/data/snapshots", {"tag": "kept"}).expect(201)
+    api.delete("/v1/volumes/data/files?path=old").expect(200)
+    api.put("/v1/volumes/data/files?path=api", b"api").expect(200)
+    sandbox.run("printf guest | dd of=/data/guest conv=fsync status=none")
+    return {"data": {"/api": "api", "/guest": "guest"}, "data@kept": {"/old": "old"}}
+
+
+def read_volumes(server):
+    api = Native(server)
+
+    def files_of(volume):
+        paths = [each["path"] for each in api.get(volume + "/files:list").expect(200).json["data"]]
+        return {path: api.get(f"{volume}/files?path={path}").body.decode() for path in paths}
+
+    return {each["name"]: files_of("/v1/volumes/" + each["name"]) for each in api.listed("/v1/volumes")}
 
 
 def stop_background_writeback():
@@ -102,6 +128,7 @@ def before(server):
             writers, threads.map(lambda name: write_synced(sandboxes[name], "last"), writers), strict=True
         )
 
+    seen["volume"] = write_to_volume(server)
     details = {name: sandbox.details for name, sandbox in sandboxes.items()}
     print(json.dumps({"sandboxes": details, "seen": seen}), flush=True)
     signal.pause()
@@ -131,6 +158,7 @@ def after(server, details):
     seen["suspended"] = observe(
         lambda: connect(server, sandboxes["suspended"]) or sandboxes["suspended"].run(LIVE)
     )
+    seen["volume"] = observe(lambda: read_volumes(server))
     seen["snapshot"] = observe(lambda: server.create(templateID="kept").run(LIVE))
 
     print(json.dumps(report | {"seen": seen, "clearing": observe(server.clear)}), flush=True)

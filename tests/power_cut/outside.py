@@ -79,6 +79,10 @@ def test_a_running_sandbox_comes_back_with_what_its_guest_had_synced(before, aft
     assert after["seen"][name] == before["seen"][name]
 
 
+def test_volumes_have_what_was_synced_or_acknowledged(before, after):
+    assert after["seen"]["volume"] == before["seen"]["volume"]
+
+
 def test_nothing_is_left_once_all_is_deleted(after):
     assert after["clearing"] is None
 

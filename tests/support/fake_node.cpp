@@ -122,7 +122,7 @@ Task<> FakeFleet::discard(NodeId /*node*/, SnapshotId id) {
 }
 
 Task<std::uint64_t> FakeFleet::bytes_stored(TenantId /*tenant*/, node::TenantArtifacts artifacts) {
-  co_return (artifacts.snapshots.size() + artifacts.vms.size()) * kMiB;
+  co_return (artifacts.snapshots.size() + artifacts.vms.size() + artifacts.volumes.size()) * kMiB;
 }
 
 Task<> FakeFleet::set_draining(std::string /*name_or_id*/, bool /*draining*/) {

@@ -8,6 +8,32 @@
 
 namespace airlock {
 
+// Volumes' disks that hold nothing.
+class FakeVolumes final : public node::VolumeHost {
+ public:
+  Task<> create(VolumeId id, std::uint32_t /*size_mib*/) override {
+    disks.insert(id);
+    co_return;
+  }
+  Task<> copy(VolumeId /*from*/, VolumeId to) override { return create(std::move(to), 0); }
+  Task<> remove(VolumeId id) override {
+    disks.erase(id);
+    co_return;
+  }
+  Task<> keep_only(std::set<VolumeId> ids) override {
+    std::erase_if(disks, [&](const VolumeId& id) { return !ids.contains(id); });
+    co_return;
+  }
+  Task<std::map<VolumeId, std::uint64_t>> bytes_of(std::set<VolumeId> /*ids*/) override {
+    co_return std::map<VolumeId, std::uint64_t>();
+  }
+  Task<std::unique_ptr<async::Stream>> open(TenantId /*tenant*/, VolumeId /*id*/) override {
+    throw Error(ErrorCode::unsupported, "a fake volume has no files");
+  }
+
+  std::set<VolumeId> disks;
+};
+
 class FakeNode final : public node::InProcessNode {
  public:
   struct Vm {
@@ -45,6 +71,7 @@ class FakeNode final : public node::InProcessNode {
   // Stands in for the agents of all guests. See ScriptedAgent.
   std::function<std::unique_ptr<async::Stream>()> connect_to_agent;
   std::map<VmId, Vm> vms;
+  FakeVolumes volumes;
   std::map<SnapshotId, node::SnapshotContents> snapshots;
 
  private:
@@ -71,11 +98,12 @@ class FakeFleet final : public control::Fleet {
   node::Node& node(const NodeId& /*id*/) override { return node_; }
   std::uint64_t connection_generation(const NodeId& /*id*/) override { return 1; }
   Task<control::VmEvent> watch(control::WatchedVm watched) override;
+  node::VolumeHost& volumes() override { return node_.volumes; }
   Task<> preserve(NodeId /*node*/, TenantId /*tenant*/, SnapshotId /*id*/, std::string /*region*/) override {
     co_return;
   }
   Task<> discard(NodeId node, SnapshotId id) override;
-  // Each snapshot and each VM counts as one MiB.
+  // Each snapshot, each VM and each volume's snapshot counts as one MiB.
   Task<std::uint64_t> bytes_stored(TenantId tenant, node::TenantArtifacts artifacts) override;
   [[nodiscard]] node::StorageReport storage_report() const override { return {}; }
   void limit_storage(node::TenantBytes /*limits*/) override {}

@@ -8,6 +8,7 @@ import { sandboxPage } from "./pages/sandbox.js";
 import { sandboxesPage } from "./pages/sandboxes.js";
 import { snapshotsPage } from "./pages/snapshots.js";
 import { templatesPage } from "./pages/templates.js";
+import { volumesPage } from "./pages/volumes.js";
 import { brand, signIn } from "./sign_in.js";
 
 const REFRESH_MS = 1500;
@@ -18,6 +19,7 @@ const SECTIONS = new Map([
   ["Egress", egressPage],
   ["Templates", templatesPage],
   ["Snapshots", snapshotsPage],
+  ["Volumes", volumesPage],
 ]);
 
 /** @returns {[section: string, page: Page]} */

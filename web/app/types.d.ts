@@ -15,6 +15,7 @@ export interface Sandbox {
   template: string;
   runtime: string;
   resources: Resources;
+  volumes: { name: string; path: string; read_only: boolean }[];
   metadata: Record<string, string | number | boolean>;
   expires_at: string | null;
   kept_until: string | null;
@@ -56,6 +57,15 @@ export interface Snapshot {
   sandbox_id: string;
   memory: boolean;
   rolling: boolean;
+  created_at: string;
+}
+
+export interface Volume {
+  name: string;
+  is_snapshot: boolean;
+  size_mib: number;
+  stored_bytes: number;
+  sandboxes: Pick<Sandbox, "id" | "name">[];
   created_at: string;
 }
 

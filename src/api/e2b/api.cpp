@@ -15,6 +15,7 @@
 #include "api/e2b/snapshots.h"
 #include "api/e2b/templates.h"
 #include "api/e2b/transfers.h"
+#include "api/e2b/volumes.h"
 #include "api/e2b/watchers.h"
 
 namespace airlock::api::e2b {
@@ -22,7 +23,15 @@ namespace {
 
 // The credential that a route needs. `operator_key` is a key of the tenant `default`, for routes that affect
 // all tenants.
-enum class Auth : std::uint8_t { none, api_key, operator_key, access_token, token_or_signature, interpreter };
+enum class Auth : std::uint8_t {
+  none,
+  api_key,
+  operator_key,
+  access_token,
+  token_or_signature,
+  interpreter,
+  volume_token
+};
 
 struct Route {
   std::string_view method;
@@ -70,6 +79,11 @@ constexpr Route rpc(std::string_view path, Task<> (*handler)(Call&), std::string
 constexpr Route interpreter(std::string_view method, std::string_view path, Task<> (*handler)(Call&),
                             std::string_view audit = {}) {
   return {method, path, Auth::interpreter, RouteProtocol::rest, handler, audit};
+}
+
+constexpr Route content(std::string_view method, std::string_view path, Task<> (*handler)(Call&),
+                        std::string_view audit = {}) {
+  return {method, path, Auth::volume_token, RouteProtocol::volume_content, handler, audit};
 }
 
 constexpr std::array kRoutes = {
@@ -128,6 +142,18 @@ constexpr std::array kRoutes = {
     rest("POST", "/secrets/{name}", rotate_secret, "secret.set {name} hosts"),
     rest("DELETE", "/secrets/{name}", delete_secret, "secret.delete {name}"),
 
+    rest("POST", "/volumes", create_volume, "volume.create name sizeMB"),
+    rest("GET", "/volumes", list_volumes),
+    needing_write_access(rest("GET", "/volumes/{volume}", get_volume, "volume.connect")),
+    rest("DELETE", "/volumes/{volume}", delete_volume, "volume.delete"),
+    content("GET", "/volumecontent/{volume}/file", read_volume_file, "volume.read path"),
+    content("PUT", "/volumecontent/{volume}/file", write_volume_file, "volume.write path"),
+    content("GET", "/volumecontent/{volume}/dir", list_volume_directory),
+    content("POST", "/volumecontent/{volume}/dir", make_volume_directory, "volume.mkdir path"),
+    content("GET", "/volumecontent/{volume}/path", stat_volume_path),
+    content("PATCH", "/volumecontent/{volume}/path", update_volume_path, "volume.update path uid gid mode"),
+    content("DELETE", "/volumecontent/{volume}/path", remove_volume_path, "volume.remove path"),
+
     Route{"GET", "/health", Auth::none, RouteProtocol::rest, health},
     Route{"GET", "/envs", Auth::access_token, RouteProtocol::rest, get_environment},
     Route{"GET", "/metrics", Auth::access_token, RouteProtocol::rest, get_own_metrics},
@@ -162,15 +188,13 @@ constexpr std::array kRoutes = {
 
 Task<> answer_preflight(http::Exchange& exchange) {
   return exchange.respond({204,
-                           {{"Access-Control-Allow-Methods", "GET, POST, PUT, DELETE"},
+                           {{"Access-Control-Allow-Methods", "GET, POST, PUT, PATCH, DELETE"},
                             {"Access-Control-Allow-Headers", "*, Authorization"},
                             {"Access-Control-Max-Age", "7200"}}});
 }
 
 Error unknown_route(const Call& call) {
   const http::Request& request = call.exchange.request();
-  if (request.target.starts_with("/volume"))
-    return {ErrorCode::unsupported, "Airlock does not support volumes"};
   const std::string route =
       printable(request.method + " " + std::string(split_once(request.target, '?').first), 200);
   // Some SDKs give their version only in headers of their own.
@@ -189,6 +213,7 @@ Task<std::optional<SandboxId>> authorize(Call& call, const Route& route) {
     case Auth::operator_key:
       call.authenticate_as(call.control.keys.authenticate(call.header("X-API-Key")), route.access());
       break;
+    case Auth::volume_token: check_volume_token(call); break;
     case Auth::access_token: co_return check_access_token(call);
     case Auth::interpreter: co_return check_interpreter_token(call);
     case Auth::token_or_signature: co_return co_await check_token_or_signature(call);
@@ -206,7 +231,8 @@ Task<> dispatch(Call& call) {
   if (is_for_interpreter(call)) check_interpreter_token(call);
   for (const Route& route : kRoutes) {
     auto captures = route.method == request.method ? call.target.match(route.path) : std::nullopt;
-    const bool takes_key = route.auth == Auth::api_key || route.auth == Auth::operator_key;
+    const bool takes_key =
+        route.auth == Auth::api_key || route.auth == Auth::operator_key || route.auth == Auth::volume_token;
     if (!captures || (takes_key && call.origin() == api::BrowserOrigin::sandbox)) continue;
     call.captures = *std::move(captures);
     call.protocol = route.protocol;

@@ -18,7 +18,7 @@ Task<JsonFields> Call::read_fields() {
     throw Error(ErrorCode::unsupported, "binary protobuf is not supported; use Connect's JSON encoding");
   }
   JsonFields body = JsonFields::parse(
-      co_await exchange.read_whole_body(protocol == RouteProtocol::rest ? kMiB : kMaxRpcMessage));
+      co_await exchange.read_whole_body(protocol == RouteProtocol::connect ? kMaxRpcMessage : kMiB));
   accept_fields(body);
   co_return body;
 }

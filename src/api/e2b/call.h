@@ -8,7 +8,7 @@
 namespace airlock::api::e2b {
 
 // The protocol of a route, which determines the format of its errors.
-enum class RouteProtocol : bool { rest, connect };
+enum class RouteProtocol : std::uint8_t { rest, connect, volume_content };
 
 class Call final : public api::Call {
  public:

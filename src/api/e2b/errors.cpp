@@ -56,6 +56,8 @@ Task<> send_error(Call& call, const Error& error) {
   const ErrorMapping mapping = error_mapping_of(error.code());
   if (call.protocol == RouteProtocol::connect)
     return call.reply(connect_error(error), mapping.connect_status);
+  if (call.protocol == RouteProtocol::volume_content)
+    return call.reply(connect_error(error), mapping.rest_status);
   return call.reply(rest_error(error), mapping.rest_status);
 }
 

@@ -32,8 +32,9 @@ FieldsByRoute sandbox_fields() {
        {"egressProxy", fields("address username password tls")}});
   const FieldTree create = fields(
       "templateID timeout metadata envVars allow_internet_access policy cpuCount memoryMB diskSizeMB memory "
-      "autoPause autoPauseMemory autoFreeze pausedRetentionSeconds secure mcp iam volumeMounts",
-      {{"network", network},
+      "autoPause autoPauseMemory autoFreeze pausedRetentionSeconds secure mcp iam",
+      {{"volumeMounts", fields("name path readOnly")},
+       {"network", network},
        {"autoResume", fields("enabled")},
        {"idle", fields("freezeAfter pauseAfter killAfter")},
        {"rollingSnapshots", fields("every keep")}});
@@ -51,6 +52,8 @@ FieldsByRoute sandbox_fields() {
           {"POST /sandboxes/{id}/snapshots", fields("name memory")},
           {"POST /sandboxes/{id}/rollback", fields("snapshotID memory timeout")},
           {"POST /sandboxes/{id}/fork", fields("count timeout")},
+          {"POST /volumes", fields("name sizeMB")},
+          {"PATCH /volumecontent/{volume}/path", fields("uid gid mode")},
           {"POST /secrets", fields("name value hosts metadata randomizedPlaceholder")},
           {"POST /secrets/{name}", fields("value hosts metadata randomizedPlaceholder")}};
 }
@@ -104,6 +107,8 @@ FieldsByRoute query_parameters() {
   const FieldTree logs = fields("limit direction level search");
   const FieldTree templates = fields("teamID limit nextToken");
   const FieldTree files = fields("path username");
+  const FieldTree path = fields("path");
+  const FieldTree new_path = fields("path uid gid mode force");
   return {{"GET /v2/sandboxes", listing},
           {"GET /sandboxes", listing},
           {"GET /sandboxes/metrics", fields("sandbox_ids")},
@@ -119,6 +124,13 @@ FieldsByRoute query_parameters() {
           {"POST /templates/import", fields("name")},
           {"GET /secrets", fields("limit nextToken")},
           {"GET /secrets/{name}", fields("includePlaceholder")},
+          {"GET /volumecontent/{volume}/file", path},
+          {"PUT /volumecontent/{volume}/file", new_path},
+          {"GET /volumecontent/{volume}/dir", fields("path depth")},
+          {"POST /volumecontent/{volume}/dir", new_path},
+          {"GET /volumecontent/{volume}/path", path},
+          {"PATCH /volumecontent/{volume}/path", path},
+          {"DELETE /volumecontent/{volume}/path", path},
           {"GET /files", files},
           {"POST /files", files}};
 }

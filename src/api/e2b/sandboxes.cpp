@@ -20,6 +20,12 @@ json::value or_null(std::string_view text) {
 json::object summary_of(const Call& call, const Sandbox& sandbox) {
   const seconds retention = sandbox.rules.retention;
   const auto deleted_at = control::end_of_retention(sandbox);
+  json::array mounts;
+  for (const VolumeMount& mount : sandbox.volumes) {
+    json::object described = {{"name", mount.name}, {"path", mount.path}};
+    if (mount.read_only) described["readOnly"] = true;
+    mounts.push_back(std::move(described));
+  }
   return {{"sandboxID", sandbox.id.str()},
           {"templateID", sandbox.template_id.str()},
           {"alias", sandbox.template_name},
@@ -35,6 +41,7 @@ json::object summary_of(const Call& call, const Sandbox& sandbox) {
           {"airlockStopReason", or_null(sandbox.failure)},
           {"airlockWritesHeld", or_null(name_of(call.control.monitor.write_hold(sandbox.id)))},
           {"metadata", json::value_from(sandbox.metadata)},
+          {"volumeMounts", std::move(mounts)},
           {"pausedRetentionSeconds", retention > 0s ? json::value(retention.count()) : json::value()},
           {"expiresAt", deleted_at ? json::value(format_rfc3339(*deleted_at)) : json::value()},
           {"isolation", sandbox.isolation}};
@@ -42,9 +49,7 @@ json::object summary_of(const Call& call, const Sandbox& sandbox) {
 
 void refuse_unsupported(const JsonFields& body) {
   const char* why = "is not supported by this version of Airlock";
-  for (const char* name : {"volumeMounts", "iam"}) {
-    if (body.asks_for(name)) body.refuse(name, why);
-  }
+  if (body.asks_for("iam")) body.refuse("iam", why);
   // The message starts like the SDKs' own error for a template without an MCP gateway, because programs match
   // that text.
   if (body.find("mcp") != nullptr)
@@ -73,6 +78,10 @@ Task<> create(Call& call, seconds default_lifetime) {
                                  .metadata = body.variables("metadata"),
                                  .env = body.variables("envVars"),
                                  .policy = policy_from(body, body.object("network"))};
+  for (const JsonFields& mount : body.objects("volumeMounts")) {
+    request.volumes.push_back(
+        {mount.required_text("name"), mount.required_text("path"), mount.flag("readOnly").value_or(false)});
+  }
   control::CreatePlan plan = co_await plan_create(call, std::move(request));
   call.set_subject(plan.record.id);
   const auto created = co_await call.control.factory.create(std::move(plan));

@@ -36,6 +36,7 @@ Task<> send_reply(Call& call, Reply reply) {
 
 Task<> serve(Call& call, const Route& route) {
   call.log_entry.route = fmt::format("{} {}", route.method, route.path);
+  call.is_for_volume = route.path.starts_with("/v1/volumes/");
   call.audit_as(route.audit);
   refuse_unknown_parameters(call, route);
   authorize(call, route);

@@ -4,7 +4,7 @@
 namespace airlock::api::v1 {
 
 Task<json::value> read_archive(Call& call) {
-  co_await call.enter_sandbox();
+  co_await call.enter_sandbox_or_volume();
   control::GuestArchives& archives = call.control.archives;
   control::AttachedProcess tar = co_await call.while_client_waits(
       archives.start_packing(call.guest(), call.target.parameter("path").value_or("")));
@@ -24,7 +24,7 @@ Task<json::value> read_archive(Call& call) {
 }
 
 Task<json::value> write_archive(Call& call) {
-  co_await call.enter_sandbox();
+  co_await call.enter_sandbox_or_volume();
   std::uint64_t bytes = 0;
   const auto read_and_count = [&]() -> Task<std::string_view> {
     const std::string_view piece = co_await call.exchange.read_upload();

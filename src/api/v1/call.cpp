@@ -13,12 +13,6 @@ std::int64_t require_unsigned(std::string_view name, std::string_view text) {
 
 }  // namespace
 
-std::string Call::bearer() const {
-  const std::string authorization = header("Authorization");
-  const auto [scheme, token] = split_once(authorization, ' ');
-  return equal_ignoring_case(scheme, "Bearer") ? std::string(trim(token)) : "";
-}
-
 SandboxId Call::sandbox_in_path() {
   auto id = id_in_path<SandboxId>();
   set_subject(id);
@@ -40,6 +34,11 @@ Task<> Call::enter_sandbox() {
   const store::Sandbox record = co_await control.registry.inspect(tenant(), sandbox_in_path());
   if (record.ended()) throw control::ended_error(record);
   co_await enter(record.id);
+}
+
+Task<> Call::enter_sandbox_or_volume() {
+  if (!is_for_volume) co_return co_await enter_sandbox();
+  enter_volume(co_await control.volumes.named(tenant(), captures.at(0)), {.force = true});
 }
 
 std::optional<std::int64_t> Call::unsigned_parameter(const std::string& parameter) const {

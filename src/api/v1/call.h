@@ -17,12 +17,10 @@ class Call final : public api::Call {
 
   // Parsed before the handler runs, unless the route takes raw bytes.
   JsonFields body;
+  bool is_for_volume = false;
   // Sets the body that a retry of this request gets, instead of what the handler returns. Does nothing unless
   // the request has an idempotency key.
   std::function<Task<>(json::value)> set_replay_body = [](json::value) -> Task<> { co_return; };
-
-  // The token of the Authorization header. Empty if there is none.
-  [[nodiscard]] std::string bearer() const;
 
   template <class Id>
   [[nodiscard]] Id id_in_path(size_t index = 0) const {
@@ -39,6 +37,8 @@ class Call final : public api::Call {
   [[nodiscard]] std::optional<SandboxId> sandbox_in_query() const;
   // Enters the sandbox in the path. Throws unless it is the tenant's, and is running or can be woken.
   Task<> enter_sandbox();
+  // For a route that serves the files of either: enters the sandbox or the volume in the path.
+  Task<> enter_sandbox_or_volume();
 
   // These two throw unless the value is absent or an integer of at least zero.
   [[nodiscard]] std::optional<std::int64_t> unsigned_parameter(const std::string& parameter) const;

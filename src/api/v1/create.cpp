@@ -101,6 +101,10 @@ Task<control::PendingCreate> prepare_create(Call& call) {
                                  .policy = policy_in(body),
                                  .region = body.text("region").value_or("")};
   read_labels(body, request);
+  for (const JsonFields& mount : body.objects("volumes")) {
+    request.volumes.push_back(
+        {mount.required_text("name"), mount.required_text("path"), mount.flag("read_only").value_or(false)});
+  }
   const auto image = body.text("image");
   if (image && body.text("template")) body.refuse("image", "cannot be given beside 'template'");
   const auto login =

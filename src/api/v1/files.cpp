@@ -1,4 +1,4 @@
-// The routes for single files and directories in a sandbox.
+// The routes for single files and directories in a sandbox or a volume.
 #include <sys/stat.h>
 
 #include "api/transfer.h"
@@ -32,14 +32,14 @@ std::string required_path(const Call& call) {
 
 Task<json::value> read_file(Call& call) {
   required_path(call);
-  co_await call.enter_sandbox();
+  co_await call.enter_sandbox_or_volume();
   co_await download_file(call);
   co_return nullptr;
 }
 
 Task<json::value> write_file(Call& call) {
   control::WriteSpec spec{.path = required_path(call)};
-  co_await call.enter_sandbox();
+  co_await call.enter_sandbox_or_volume();
   control::PendingWrite write =
       co_await call.control.files.write(call.guest(), std::move(spec), call.raw_body());
   const control::FileEntry entry = co_await call.while_client_waits(write.wait());
@@ -49,20 +49,20 @@ Task<json::value> write_file(Call& call) {
 
 Task<json::value> remove_file(Call& call) {
   const std::string path = required_path(call);
-  co_await call.enter_sandbox();
+  co_await call.enter_sandbox_or_volume();
   co_await call.while_client_waits(call.control.files.remove(call.guest(), path));
   co_return done();
 }
 
 Task<json::value> stat_file(Call& call) {
   const std::string path = call.target.parameter("path").value_or("");
-  co_await call.enter_sandbox();
+  co_await call.enter_sandbox_or_volume();
   co_return describe_entry(co_await call.while_client_waits(call.control.files.stat(call.guest(), path)));
 }
 
 Task<json::value> make_directory(Call& call) {
   const std::string path = call.body.required_text("path");
-  co_await call.enter_sandbox();
+  co_await call.enter_sandbox_or_volume();
   co_return describe_entry(
       co_await call.while_client_waits(call.control.files.make_directory(call.guest(), path)));
 }
@@ -70,7 +70,7 @@ Task<json::value> make_directory(Call& call) {
 Task<json::value> move_file(Call& call) {
   const std::string source = call.body.required_text("source");
   const std::string destination = call.body.required_text("destination");
-  co_await call.enter_sandbox();
+  co_await call.enter_sandbox_or_volume();
   co_return describe_entry(
       co_await call.while_client_waits(call.control.files.move(call.guest(), source, destination)));
 }
@@ -79,7 +79,7 @@ Task<json::value> list_directory(Call& call) {
   const std::string path = call.target.parameter("path").value_or("");
   const auto depth = static_cast<std::uint32_t>(
       std::clamp<std::int64_t>(call.unsigned_parameter("depth").value_or(1), 1, 1000));
-  co_await call.enter_sandbox();
+  co_await call.enter_sandbox_or_volume();
   json::array entries;
   for (const auto& entry :
        co_await call.while_client_waits(call.control.files.list(call.guest(), path, depth)))

@@ -29,6 +29,8 @@ Handler list_processes, get_process, kill_process, signal_process, feed_process,
 Handler read_file, write_file, remove_file, stat_file, list_directory, make_directory, move_file;
 // archives.cpp
 Handler read_archive, write_archive;
+// volumes.cpp
+Handler create_volume, list_volumes, get_volume, delete_volume, snapshot_volume, clone_volume;
 // egress.cpp
 Handler get_policy, put_policy, extend_policy, get_egress_log;
 // secrets.cpp

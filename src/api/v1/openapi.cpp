@@ -40,7 +40,7 @@ json::object responses_of(const Route& route) {
   if (route.opens_session())
     success["content"].as_object()["text/event-stream"] = content_of("text/event-stream").begin()->value();
   json::object responses = {{std::to_string(route.status), std::move(success)}};
-  if (route.name == "read_file") {
+  if (route.name.starts_with("read_file")) {
     responses["206"] = response_of("The range", route.response);
     responses["416"] = response_of("The range is past the file's end", route.response);
   }

@@ -104,7 +104,7 @@ json::object describe_with_new_token(const Call& call, control::Session& session
       {"expires_at", format_rfc3339(token.expires_at)}};
   return {{"session_id", public_id(session.id)},
           {"process_id", process_id_of(session)},
-          {"sandbox_id", public_id(session.target.sandbox)},
+          {"sandbox_id", public_id(session.target.sandbox())},
           {"state", session.failure    ? "failed"
                     : session.ended()  ? "closed"
                     : session.opened() ? "open"

@@ -11,6 +11,7 @@ constexpr std::string_view kEvents = "text/event-stream";
 
 // clang-format off
 #define ROUTE(verb, target, function, words) .method = #verb, .path = (target), .name = #function, .handler = (function), .summary = (words)
+#define IN_VOLUME(verb, target, function, words) .method = #verb, .path = "/v1/volumes/{name}" target, .name = #function "_in_volume", .handler = (function), .summary = (words)
 
 constexpr auto kNativeRoutes = std::to_array<Route>({
   {ROUTE(POST, "/v1/sandboxes", create_sandbox, "Create a sandbox"),
@@ -97,6 +98,37 @@ constexpr auto kNativeRoutes = std::to_array<Route>({
   {ROUTE(PUT, "/v1/sandboxes/{sandbox_id}/archive", write_archive, "Unpack a tar stream into a directory"),
    .query = "path user", .request = kBytes, .audit = "archive.write path"},
 
+  {ROUTE(POST, "/v1/volumes", create_volume, "Create a volume"),
+   .request = "CreateVolume", .response = "Volume", .status = 201, .audit = "volume.create name size_mib"},
+  {ROUTE(GET, "/v1/volumes", list_volumes, "List volumes and their snapshots, by name"),
+   .query = "limit cursor", .response = "VolumePage"},
+  {ROUTE(GET, "/v1/volumes/{name}", get_volume, "Get a volume, or with name@tag a snapshot of one"),
+   .response = "Volume"},
+  {ROUTE(DELETE, "/v1/volumes/{name}", delete_volume, "Delete a volume that no sandbox mounts"),
+   .audit = "volume.delete {volume}", .frees_space = true},
+  {ROUTE(POST, "/v1/volumes/{name}/snapshots", snapshot_volume, "Keep a read-only copy of a volume"),
+   .request = "SnapshotVolume", .response = "Volume", .status = 201, .audit = "volume.snapshot {volume} tag"},
+  {ROUTE(POST, "/v1/volumes/{name}:clone", clone_volume, "Create a volume as a copy of this one"),
+   .request = "CloneVolume", .response = "Volume", .status = 201, .audit = "volume.clone {volume} name"},
+  {IN_VOLUME(GET, "/files", read_file, "Read a file of a volume, or a Range of it"),
+   .query = "path", .response = kBytes, .audit = "volume.read {volume} path", .needs_write_access = true},
+  {IN_VOLUME(PUT, "/files", write_file, "Write a file of a volume, and make its directories"),
+   .query = "path", .request = kBytes, .response = "Entry", .audit = "volume.write {volume} path"},
+  {IN_VOLUME(DELETE, "/files", remove_file, "Remove a file of a volume, or a directory with all in it"),
+   .query = "path", .audit = "volume.remove {volume} path"},
+  {IN_VOLUME(GET, "/files:stat", stat_file, "Describe a file of a volume"),
+   .query = "path", .response = "Entry", .needs_write_access = true},
+  {IN_VOLUME(GET, "/files:list", list_directory, "List a directory of a volume"),
+   .query = "path depth", .response = "Entries", .needs_write_access = true},
+  {IN_VOLUME(POST, "/files:mkdir", make_directory, "Make a directory in a volume, and those above it"),
+   .request = "MakeDirectory", .response = "Entry", .audit = "volume.mkdir {volume} path"},
+  {IN_VOLUME(POST, "/files:move", move_file, "Move a file or a directory within a volume"),
+   .request = "Move", .response = "Entry", .audit = "volume.move {volume} source destination"},
+  {IN_VOLUME(GET, "/archive", read_archive, "Read a directory of a volume as a tar stream"),
+   .query = "path", .response = kTar, .audit = "volume.read {volume} path", .needs_write_access = true},
+  {IN_VOLUME(PUT, "/archive", write_archive, "Unpack a tar stream into a directory of a volume"),
+   .query = "path", .request = kBytes, .audit = "volume.write {volume} path"},
+
   {ROUTE(GET, "/v1/sandboxes/{sandbox_id}/policy", get_policy, "Get a sandbox's egress policy, without credentials"),
    .response = "Policy"},
   {ROUTE(PUT, "/v1/sandboxes/{sandbox_id}/policy", put_policy, "Replace it, and close the flows that the new one denies"),
@@ -179,6 +211,7 @@ constexpr auto kNativeRoutes = std::to_array<Route>({
    .auth = Auth::none, .response = "application/json"},
 });
 
+#undef IN_VOLUME
 #undef ROUTE
 // clang-format on
 

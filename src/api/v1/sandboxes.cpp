@@ -65,6 +65,10 @@ json::object describe(const Call& call, const Sandbox& sandbox) {
                               {"status", state == "running" ? "true" : "false"},
                               {"reason", state},
                               {"message", valid_utf8(sandbox.failure)}};
+  json::array volumes;
+  for (const VolumeMount& mount : sandbox.volumes)
+    volumes.push_back(
+        json::object{{"name", mount.name}, {"path", mount.path}, {"read_only", mount.read_only}});
   return {{"id", public_id(sandbox.id)},
           {"e2b_id", sandbox.id.str()},
           {"name", text_or_null(sandbox.name)},
@@ -80,6 +84,7 @@ json::object describe(const Call& call, const Sandbox& sandbox) {
           {"node_id", public_id(sandbox.node)},
           {"region", text_or_null(sandbox.region)},
           {"resources", describe(sandbox.resources)},
+          {"volumes", std::move(volumes)},
           {"metadata", typed_metadata(sandbox)},
           {"expires_at", text_or_null(has_deadline ? format_rfc3339(sandbox.expires_at) : "")},
           {"kept_until", text_or_null(kept_until ? format_rfc3339(*kept_until) : "")},

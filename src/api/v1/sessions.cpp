@@ -36,9 +36,9 @@ Task<std::shared_ptr<Session>> join_session(Call& call, SessionId id) {
   auto session = call.control.sessions.find(id);
   if (!session || session->tenant != call.tenant())
     throw Error(ErrorCode::not_found, "session " + public_id(id) + " not found");
-  call.set_subject(session->target.sandbox);
+  call.set_subject(session->target.sandbox());
   if (session->ended()) co_return session;
-  const auto error = co_await async::attempt(call.enter(session->target.sandbox));
+  const auto error = co_await async::attempt(call.enter(session->target.sandbox()));
   if (error && !session->opened()) error->rethrow();
   co_return session;
 }
@@ -74,7 +74,7 @@ Task<> wait_with_heartbeats(Session& session, const Emit& emit, std::function<bo
 Task<> follow_session(const Call& call, Session& session, std::int64_t after, Emit emit) {
   const Session::Reader reader(session);
   const std::string process = process_id_of(session);
-  const NodeId node = (co_await call.control.registry.inspect(session.tenant, session.target.sandbox)).node;
+  const NodeId node = (co_await call.control.registry.inspect(session.tenant, session.target.sandbox())).node;
   session.open();
   co_await emit({{"type", "attached"},
                  {"session_id", public_id(session.id)},
@@ -124,7 +124,7 @@ Task<std::string> handle_frame(Call& call, Session& session, const JsonFields& f
   if (type == "attach") co_return "";
   if (type == "heartbeat") co_return "control_accepted";
   co_await session.changed.until([&] { return session.pid || session.ended(); });
-  co_await call.enter(session.target.sandbox);
+  co_await call.enter(session.target.sandbox());
   if (type == "input" || type == "close_stdin") {
     co_await send_input(call, session.selector, frame, type == "close_stdin");
   } else if (type == "signal") {

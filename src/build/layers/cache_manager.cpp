@@ -8,10 +8,14 @@ namespace airlock::build {
 namespace {
 
 // The kinds are measured in this order, and a file with several links counts for the first.
-enum class Kind : std::uint8_t { templates, steps, archives, memories, sandboxes, snapshots };
-constexpr std::array kKindNames = {"templates",          "build steps",
-                                   "layers and uploads", "memory snapshots of templates",
-                                   "running sandboxes",  "snapshots and suspended sandboxes"};
+enum class Kind : std::uint8_t { templates, steps, archives, memories, volumes, sandboxes, snapshots };
+constexpr std::array kKindNames = {"templates",
+                                   "build steps",
+                                   "layers and uploads",
+                                   "memory snapshots of templates",
+                                   "volumes",
+                                   "running sandboxes",
+                                   "snapshots and suspended sandboxes"};
 
 // Ignores errors, because files are added and removed during the scan.
 std::vector<fs::path> children_of(const fs::path& directory) {
@@ -73,8 +77,8 @@ Task<std::vector<CacheManager::Item>> CacheManager::scan(bool everything) {
         const bool is_part = kind == Kind::steps && parts.contains(*disk) && !in_use.contains(*disk);
         const Kind its_kind =
             is_part || (kind == Kind::steps && in_use.contains(*disk)) ? Kind::templates : kind;
-        const bool may_be_needed = its_kind == Kind::templates || its_kind == Kind::sandboxes ||
-                                   (its_kind == Kind::steps && unknown_layers);
+        const bool may_be_needed = its_kind == Kind::templates || its_kind == Kind::volumes ||
+                                   its_kind == Kind::sandboxes || (its_kind == Kind::steps && unknown_layers);
         const bool is_cache = its_kind == Kind::snapshots ? snapshots_ == Snapshots::copies : !may_be_needed;
         items.push_back({its_kind, path, bytes_below(path, counted), fs::last_write_time(path, gone),
                          is_cache, !is_part});
@@ -83,6 +87,7 @@ Task<std::vector<CacheManager::Item>> CacheManager::scan(bool everything) {
     add(Kind::steps, storage_.images());
     add(Kind::archives, storage_.blobs());
     for (const fs::path& generation : children_of(storage_.cache())) add(Kind::memories, generation);
+    if (everything) add(Kind::volumes, storage_.volumes());
     if (everything) add(Kind::sandboxes, storage_.vms());
     if (everything || snapshots_ == Snapshots::copies) add(Kind::snapshots, storage_.snapshots());
     return items;

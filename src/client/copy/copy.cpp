@@ -39,7 +39,7 @@ CopyTarget resolve_target(const std::string& source, bool source_is_directory, c
 }
 
 // A link to a directory counts as a directory.
-PathKind kind_in_sandbox(const SandboxFiles& files, const std::string& path) {
+PathKind kind_in_sandbox(const RemoteFiles& files, const std::string& path) {
   try {
     const FileInfo::Type type = block_on(files.stat(path)).type;
     if (type == FileInfo::Type::symlink && !path.ends_with("/.") &&
@@ -62,7 +62,7 @@ PathKind local_kind(const std::string& path) {
 
 }  // namespace
 
-SkippedFiles copy_into_sandbox(const SandboxFiles& files, const std::string& source,
+SkippedFiles copy_into_sandbox(const RemoteFiles& files, const std::string& source,
                                const std::string& destination, Reporter& reporter) {
   std::error_code error;
   const fs::file_status status = fs::symlink_status(source, error);
@@ -78,7 +78,7 @@ SkippedFiles copy_into_sandbox(const SandboxFiles& files, const std::string& sou
   return skipped;
 }
 
-SkippedFiles copy_from_sandbox(const SandboxFiles& files, const std::string& source,
+SkippedFiles copy_from_sandbox(const RemoteFiles& files, const std::string& source,
                                const std::string& destination, const Arguments& included,
                                Reporter& reporter) {
   using Type = FileInfo::Type;

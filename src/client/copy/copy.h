@@ -14,10 +14,10 @@
 
 namespace airlock::client {
 
-SkippedFiles copy_into_sandbox(const SandboxFiles& files, const std::string& source,
+SkippedFiles copy_into_sandbox(const RemoteFiles& files, const std::string& source,
                                const std::string& destination, Reporter& reporter);
 // `included` has the patterns that ProtectedPaths allows.
-SkippedFiles copy_from_sandbox(const SandboxFiles& files, const std::string& source,
+SkippedFiles copy_from_sandbox(const RemoteFiles& files, const std::string& source,
                                const std::string& destination, const Arguments& included, Reporter& reporter);
 
 }  // namespace airlock::client

@@ -14,7 +14,7 @@ Task<ToolResult> read_file_tool(ToolCall call) {
   const size_t limit =
       in_base64 ? call.session.limits().max_output / 4 * 3 : call.session.limits().max_output;
   const std::string path = call.arguments.required_text("path");
-  const SandboxFiles files(call.session.api(), co_await call.session.sandbox(call.sandbox()));
+  const RemoteFiles files(call.session.api(), co_await call.session.sandbox(call.sandbox()));
   const std::string bytes = co_await async::with_timeout(
       2min, "reading the file",
       files.read_range(call.absolute(path), static_cast<std::uint64_t>(offset), limit));
@@ -34,7 +34,7 @@ Task<ToolResult> write_file_tool(ToolCall call) {
   if (content && call.arguments.text("encoding") == "base64") content = base64_decode(*content);
   if (!content) call.arguments.refuse("content", "is not valid base64");
   const std::string path = call.arguments.required_text("path");
-  const SandboxFiles files(call.session.api(), co_await call.session.sandbox(call.sandbox()));
+  const RemoteFiles files(call.session.api(), co_await call.session.sandbox(call.sandbox()));
   const FileInfo written = co_await files.write(call.absolute(path), *content);
   co_return ToolResult{fmt::format("Wrote {} bytes to {}.", content->size(), written.path)};
 }

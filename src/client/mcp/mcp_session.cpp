@@ -54,7 +54,7 @@ Task<> McpSession::add_sandbox(std::string name) {
   const auto create = [&]() -> Task<> {
     co_await created.prepare(api_);
     co_await created.create(api_);
-    const SandboxFiles files(api_, created.id());
+    const RemoteFiles files(api_, created.id());
     directory_ = options().has_workspace() ? co_await directory_in_workspace(api_, created.id(), "")
                                            : (co_await files.stat("")).path;
   };

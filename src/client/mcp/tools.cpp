@@ -162,11 +162,15 @@ std::string instructions_for(const SandboxOptions& options) {
       "These tools work in a Linux virtual machine, apart from the user's own computer. It reaches only the "
       "hosts "
       "that the user allowed, and only the user can change that. All callers share the sandbox main; "
-      "create_sandbox gives you your own.{}{}",
+      "create_sandbox gives you your own.{}{}{}",
       !options.has_workspace() ? ""
                                : " Commands start in a copy of the user's repository. The user "
                                  "takes the changes in main as a patch.",
-      options.is_kept() ? "" : " It is deleted when this session ends.");
+      options.is_kept() ? "" : " It is deleted when this session ends.",
+      options.volumes.empty() ? ""
+                              : fmt::format(" Every sandbox shares these volumes, given as NAME:PATH. Their "
+                                            "files are kept, and no rollback undoes a change to them: {}.",
+                                            valid_utf8(fmt::to_string(fmt::join(options.volumes, ", ")))));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "client/progress.h"
 #include "client/template_build/template_build.h"
 #include "client/templates.h"
+#include "client/volumes.h"
 #include "client/workspace/workspace.h"
 #include "oci/image_config.h"
 
@@ -28,6 +29,7 @@ SandboxSpec::SandboxSpec(SandboxOptions user_options) : options(std::move(user_o
   require_valid_sandbox_name(options.name);
   policy = options.policy.document();
   env = options.env.variables();
+  for (const std::string& mount : options.volumes) volumes.push_back(parse_volume_mount(mount));
   if (!options.timeout.empty() && !parse_duration(options.timeout))
     throw Error(ErrorCode::invalid_argument,
                 "--timeout takes a time such as 30m or 7d, not " + in_quotes(options.timeout));
@@ -51,6 +53,7 @@ Task<> SandboxCreator::prepare(ApiClient& api) {
     co_await require_unused_name(api, options.name);
     request_["name"] = options.name;
   }
+  if (!spec_.volumes.empty()) request_["volumes"] = spec_.volumes;
   if (!options.image.empty())
     request_["template"] = co_await template_for_image(api, options.image, false, reporter_);
   if (!options.timeout.empty()) request_["timeout"] = options.timeout;

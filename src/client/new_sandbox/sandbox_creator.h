@@ -18,6 +18,7 @@ struct SandboxSpec {
   SandboxOptions options;
   json::object policy;
   Variables env;
+  json::array volumes;
 };
 
 class SandboxCreator {

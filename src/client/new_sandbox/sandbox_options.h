@@ -21,6 +21,8 @@ struct SandboxOptions {
   PolicyOptions policy;
   EnvOptions env;
   WorkspaceOptions workspace;
+  // Each is NAME:PATH or NAME:PATH:ro.
+  Arguments volumes;
   bool keep = false;
   // A duration, such as "30m". Empty for no deadline.
   std::string timeout;

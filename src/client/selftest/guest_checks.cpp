@@ -61,7 +61,7 @@ Task<std::string> check_command(TestRun& test) {
 }
 
 Task<std::string> check_files(TestRun& test) {
-  const SandboxFiles files(test.api, test.sandbox_id());
+  const RemoteFiles files(test.api, test.sandbox_id());
   const std::string content = random_bytes(kMiB);
   co_await files.write("uploaded", content);
   const std::string digest =

@@ -31,7 +31,7 @@ std::vector<std::string> paths_in(const json::value& metadata, const char* key) 
   return paths;
 }
 
-Task<bool> is_absent(const SandboxFiles& files, std::string path) {
+Task<bool> is_absent(const RemoteFiles& files, std::string path) {
   std::optional<FileInfo> found;
   const auto error = co_await async::attempt(async::store_result(files.stat(std::move(path)), found));
   co_return error && error->code() == ErrorCode::not_found;
@@ -69,7 +69,7 @@ Task<> upload_workspace(ApiClient& api, std::string sandbox_id, const Checkout& 
   Packer packer(&entries);
   for (const auto& [path, content] : checkout.files()) packer.add(content, path);
   packer.add_tree(checkout.git_directory(), ".git");
-  const SandboxFiles files(api, sandbox_id);
+  const RemoteFiles files(api, sandbox_id);
   const bool is_new = co_await is_absent(files, kWorkspaceDirectory);
   // The API can create these even in a home directory that the user cannot write to.
   for (const char* directory : {kWorkspaceDirectory, kBaselineDirectory}) {
@@ -88,7 +88,7 @@ Task<> upload_workspace(ApiClient& api, std::string sandbox_id, const Checkout& 
 
 Task<std::string> directory_in_workspace(ApiClient& api, std::string sandbox_id, std::string directory) {
   if (directory.starts_with('/')) co_return directory;
-  const SandboxFiles files(api, std::move(sandbox_id));
+  const RemoteFiles files(api, std::move(sandbox_id));
   const FileInfo workspace = co_await files.stat(kWorkspaceDirectory);
   co_return workspace.path + (directory.empty() ? "" : "/" + directory);
 }

@@ -29,6 +29,10 @@ class ClusterFleet final : public control::Fleet {
   std::uint64_t connection_generation(const NodeId& id) override;
   Task<control::VmEvent> watch(control::WatchedVm watched) override;
 
+  node::VolumeHost& volumes() override {
+    throw Error(ErrorCode::unsupported, "volumes need a single host, and this server is part of a cluster");
+  }
+
   Task<> preserve(NodeId on, TenantId tenant, SnapshotId id, std::string region) override;
   Task<> discard(NodeId on, SnapshotId id) override;
   Task<std::uint64_t> bytes_stored(TenantId tenant, node::TenantArtifacts artifacts) override;

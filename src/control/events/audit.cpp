@@ -17,8 +17,9 @@ constexpr std::uint32_t kMaxWaitingRecords = 10'000;
 bool is_allowed_when_full(std::string_view action) {
   constexpr auto kActions = std::to_array<std::string_view>(
       {"sandbox.suspend", "sandbox.pause", "sandbox.update", "sandbox.wake", "sandbox.connect", "policy.set",
-       "secret.set", "file.read", "archive.read", "process.kill", "process.signal", "key.revoke",
-       "tenant.update", "node.drain", "node.resume", "storage.prune"});
+       "secret.set", "file.read", "archive.read", "volume.connect", "volume.read", "volume.remove",
+       "process.kill", "process.signal", "key.revoke", "tenant.update", "node.drain", "node.resume",
+       "storage.prune"});
   return action.ends_with(".delete") || std::ranges::count(kActions, action) > 0;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "node/node.h"
+#include "node/volume/volume_host.h"
 
 namespace airlock::control {
 
@@ -87,6 +88,9 @@ class Fleet {
   // A number that changes each time the node reconnects.
   virtual std::uint64_t connection_generation(const NodeId& id) = 0;
   virtual Task<VmEvent> watch(WatchedVm watched) = 0;
+
+  // Throws ErrorCode::unsupported if the fleet cannot hold volumes.
+  virtual node::VolumeHost& volumes() = 0;
 
   // Copies a snapshot that the node has captured to storage that outlives the node.
   virtual Task<> preserve(NodeId node, TenantId tenant, SnapshotId id, std::string region) = 0;

@@ -19,6 +19,8 @@ class SingleHostFleet final : public Fleet {
   std::uint64_t connection_generation(const NodeId& /*id*/) override { return 1; }
   Task<VmEvent> watch(WatchedVm watched) override;
 
+  node::VolumeHost& volumes() override { return node_.volumes(); }
+
   Task<> preserve(NodeId /*node*/, TenantId /*tenant*/, SnapshotId /*id*/, std::string /*region*/) override {
     co_return;
   }

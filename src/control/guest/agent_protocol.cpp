@@ -1,16 +1,37 @@
 #include "control/guest/agent_protocol.h"
 
 namespace airlock::control {
+namespace {
+
+Task<std::unique_ptr<async::Stream>> open_sandbox(SandboxRegistry& registry, const SandboxId& id) {
+  const store::Sandbox* sandbox = registry.running(id);
+  if (sandbox == nullptr || !sandbox->vm) throw not_running_error(id);
+  return registry.live(id)->node().open(id, *sandbox->vm);
+}
+
+guest::VolumeOptions to_message(const VolumeFileOptions& options) {
+  guest::VolumeOptions message;
+  if (options.uid) message.set_uid(*options.uid);
+  if (options.gid) message.set_gid(*options.gid);
+  if (options.mode) message.set_mode(*options.mode);
+  message.set_force(options.force);
+  return message;
+}
+
+Time time_from_nanos(std::int64_t nanos) { return Time(std::chrono::microseconds(nanos / 1000)); }
+
+}  // namespace
 
 void AgentCallDeleter::operator()(node::AgentCall* call) const {
   std::default_delete<node::AgentCall>()(call);
 }
 
 Task<AgentCallPtr> call_agent(SandboxRegistry& registry, GuestTarget target, guest::Request request) {
-  const store::Sandbox* sandbox = registry.running(target.sandbox);
-  if (sandbox == nullptr || !sandbox->vm) throw not_running_error(target.sandbox);
   request.set_user(std::move(target.user));
-  auto stream = co_await registry.live(target.sandbox)->node().open(target.sandbox, *sandbox->vm);
+  const auto* volume = std::get_if<VolumeTarget>(&target.guest);
+  if (volume != nullptr) *request.mutable_volume_options() = to_message(volume->options);
+  auto stream = co_await (volume != nullptr ? registry.fleet().volumes().open(volume->tenant, volume->id)
+                                            : open_sandbox(registry, target.sandbox()));
   node::AgentCall call = co_await node::AgentCall::begin(std::move(stream), std::move(request));
   co_return AgentCallPtr(new node::AgentCall(std::move(call)));
 }
@@ -33,9 +54,13 @@ FileEntry file_entry_from(const guest::Entry& entry) {
           .size = entry.size(),
           .owner = entry.owner(),
           .group = entry.group(),
-          .modified_at = Time(std::chrono::microseconds(entry.modified_unix_nanos() / 1000)),
+          .modified_at = time_from_nanos(entry.modified_unix_nanos()),
           .link_target = entry.has_link_target() ? std::optional(entry.link_target()) : std::nullopt,
-          .xattrs = variables_from(entry.xattrs())};
+          .xattrs = variables_from(entry.xattrs()),
+          .uid = entry.uid(),
+          .gid = entry.gid(),
+          .accessed_at = time_from_nanos(entry.accessed_unix_nanos()),
+          .changed_at = time_from_nanos(entry.changed_unix_nanos())};
 }
 
 }  // namespace airlock::control

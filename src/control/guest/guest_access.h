@@ -14,15 +14,35 @@
 // the caller has handled the previous one, so a slow client slows the guest and uses no more memory.
 #pragma once
 
+#include <variant>
+
 #include "control/sandbox/registry.h"
 
 namespace airlock::control {
 
-// The sandbox that a call goes to, and the guest user that it runs as.
+// For the file or the directory that a call makes or changes in a volume.
+struct VolumeFileOptions {
+  std::optional<std::uint32_t> uid;
+  std::optional<std::uint32_t> gid;
+  std::optional<std::uint32_t> mode;
+  // Make missing parents, replace a file, and accept a directory that exists or a path that is gone.
+  bool force = false;
+};
+
+// The VM of a volume takes the calls of GuestFiles and GuestArchives. Paths start at the volume's root.
+struct VolumeTarget {
+  TenantId tenant;
+  VolumeId id;
+  VolumeFileOptions options;
+};
+
+// The guest that a call goes to, and the user that it runs as.
 struct GuestTarget {
-  SandboxId sandbox;
+  std::variant<SandboxId, VolumeTarget> guest;
   // Empty for the sandbox's default user.
   std::string user;
+
+  [[nodiscard]] const SandboxId& sandbox() const { return std::get<SandboxId>(guest); }
 };
 
 inline Error not_running_error(const SandboxId& id, const std::string& detail = "") {

@@ -23,7 +23,7 @@ Task<AttachedProcess> GuestArchives::start_packing(GuestTarget target, std::stri
 
 Task<> GuestArchives::read_archive(AttachedProcess& tar, ArchiveSink sink) {
   constexpr size_t kMaxErrorOutput = 1000;
-  ScopeGuard abandoned([&] { tasks_.spawn("killing tar", kill_tar(tar.target().sandbox, tar.selector())); });
+  ScopeGuard abandoned([&] { tasks_.spawn("killing tar", kill_tar(tar.target(), tar.selector())); });
   std::string error_output;
   const ExitStatus exit =
       co_await tar.relay_output([&](OutputStream stream, std::string_view bytes) -> Task<> {
@@ -38,10 +38,10 @@ Task<> GuestArchives::read_archive(AttachedProcess& tar, ArchiveSink sink) {
                                                : printable(trim(error_output), kMaxErrorOutput));
 }
 
-Task<> GuestArchives::kill_tar(SandboxId sandbox, ProcessSelector process) {
-  co_await async::attempt(async::with_timeout(
-      1min, "killing tar",
-      processes_.send_signal({std::move(sandbox)}, process, SIGKILL, SignalScope::process)));
+Task<> GuestArchives::kill_tar(GuestTarget target, ProcessSelector process) {
+  co_await async::attempt(
+      async::with_timeout(1min, "killing tar",
+                          processes_.send_signal(std::move(target), process, SIGKILL, SignalScope::process)));
 }
 
 Task<> GuestArchives::unpack(GuestTarget target, std::string directory, http::BodySource archive,

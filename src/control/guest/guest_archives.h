@@ -30,7 +30,7 @@ class GuestArchives {
   Task<AttachedProcess> start_tar(GuestTarget target, ProcessSpec spec);
   Task<> send_archive(const AttachedProcess& tar, const http::BodySource& archive,
                       const std::function<Task<>()>& fail_on_disconnect);
-  Task<> kill_tar(SandboxId sandbox, ProcessSelector process);
+  Task<> kill_tar(GuestTarget target, ProcessSelector process);
 
   SandboxRegistry& registry_;
   GuestProcesses& processes_;

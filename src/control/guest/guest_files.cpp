@@ -49,6 +49,12 @@ Task<FileEntry> GuestFiles::move(GuestTarget target, std::string source, std::st
   return ask_for_entry(registry_, std::move(target), std::move(request));
 }
 
+Task<FileEntry> GuestFiles::set_attributes(GuestTarget target, std::string path) {
+  guest::Request request;
+  request.mutable_set_attributes()->set_path(std::move(path));
+  return ask_for_entry(registry_, std::move(target), std::move(request));
+}
+
 Task<> GuestFiles::remove(GuestTarget target, std::string path) {
   guest::Request request;
   request.mutable_remove()->set_path(std::move(path));

@@ -21,6 +21,11 @@ struct FileEntry {
   std::optional<std::string> link_target;
   // The extended attributes in the `user.` namespace.
   Variables xattrs;
+  // An old sandbox's agent does not report these.
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
+  Time accessed_at;
+  Time changed_at;
 };
 
 struct ReadSpec {
@@ -71,6 +76,8 @@ class GuestFiles {
   // Also creates missing parents.
   Task<FileEntry> make_directory(GuestTarget target, std::string path);
   Task<FileEntry> move(GuestTarget target, std::string source, std::string destination);
+  // Applies the options of a VolumeTarget.
+  Task<FileEntry> set_attributes(GuestTarget target, std::string path);
   // Removes a directory with everything in it.
   Task<> remove(GuestTarget target, std::string path);
 

@@ -79,7 +79,7 @@ size_t start_request_size(const std::string& user, const ProcessSpec& spec) {
 Task<AttachedProcess> GuestProcesses::start(GuestTarget target, ProcessSpec spec) {
   AttachedProcess process = co_await start_unlogged(std::move(target), spec);
   log_activity(
-      process.target().sandbox, "process started",
+      process.target().sandbox(), "process started",
       {{"pid", std::to_string(process.pid())}, {"command", fmt::to_string(fmt::join(spec.argv, " "))}});
   co_return process;
 }
@@ -104,7 +104,7 @@ Task<ExitStatus> GuestProcesses::wait(AttachedProcess& process, OutputSink sink,
   const std::string status = exit.timed_out       ? "timed out"
                              : exit.out_of_memory ? "out of memory"
                                                   : status_text(exit);
-  log_activity(process.target().sandbox, "process ended",
+  log_activity(process.target().sandbox(), "process ended",
                {{"pid", std::to_string(process.pid())}, {"status", status}});
   co_return exit;
 }

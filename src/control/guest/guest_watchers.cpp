@@ -52,7 +52,7 @@ Task<AgentCallPtr> GuestWatchers::begin_watch(GuestTarget target, WatchSpec spec
 
 Task<WatchStream> GuestWatchers::stream(GuestTarget target, WatchSpec spec) {
   std::erase_if(stream_permits_, [](const auto& each) { return each.second.use_count() == 1; });
-  const auto& shared = stream_permits_.try_emplace(target.sandbox, std::make_shared<char>()).first->second;
+  const auto& shared = stream_permits_.try_emplace(target.sandbox(), std::make_shared<char>()).first->second;
   if (std::cmp_greater(shared.use_count(), kMaxWatchStreams)) {
     throw Error(
         ErrorCode::exhausted,
@@ -75,9 +75,9 @@ void GuestWatchers::make_room_for_watcher(const SandboxId& sandbox) {
 
 Task<std::string> GuestWatchers::create(GuestTarget target, WatchSpec spec) {
   AgentCallPtr call = co_await begin_watch(target, std::move(spec));
-  make_room_for_watcher(target.sandbox);
+  make_room_for_watcher(target.sandbox());
   std::string id = random_id_text();
-  watchers_[{target.sandbox, id}] = std::make_shared<Watcher>(std::move(call));
+  watchers_[{target.sandbox(), id}] = std::make_shared<Watcher>(std::move(call));
   co_return id;
 }
 

@@ -161,7 +161,7 @@ Sessions::SessionPtr Sessions::add_for_running_process(const TenantId& tenant, c
 
 Sessions::SessionPtr Sessions::add(const SessionId& id, const TenantId& tenant, GuestTarget target,
                                    std::optional<ProcessSpec> spec, ProcessSelector selector) {
-  const SandboxId sandbox = target.sandbox;
+  const SandboxId sandbox = target.sandbox();
   require_room(tenant);
   const std::vector<SessionPtr> others = of(sandbox);
   if (others.size() >= kMaxSessions) {
@@ -194,8 +194,9 @@ void Sessions::remove(const SessionId& id) {
   const SessionPtr session = find(id);
   if (!session) return;
   sessions_.erase(id);
-  std::erase(by_sandbox_.at(session->target.sandbox).sessions, session);
-  if (by_sandbox_.at(session->target.sandbox).sessions.empty()) by_sandbox_.erase(session->target.sandbox);
+  std::erase(by_sandbox_.at(session->target.sandbox()).sessions, session);
+  if (by_sandbox_.at(session->target.sandbox()).sessions.empty())
+    by_sandbox_.erase(session->target.sandbox());
 }
 
 Task<> Sessions::run_then_expire(SessionPtr session) {
@@ -211,7 +212,7 @@ Task<> Sessions::run_then_expire(SessionPtr session) {
 Task<> Sessions::read_output_with_retries(Session& session) {
   co_await async::with_timeout(kSessionGrace, "waiting for a client to attach",
                                session.changed.until([&] { return session.opened(); }));
-  const SandboxId& sandbox = session.target.sandbox;
+  const SandboxId& sandbox = session.target.sandbox();
   while (const auto error = co_await async::attempt(read_output(session))) {
     const bool is_unreachable = error->code() == ErrorCode::disconnected ||
                                 error->code() == ErrorCode::sandbox_gone ||

@@ -89,6 +89,7 @@ Task<CreatePlan> SandboxFactory::plan(store::Key key, CreateRequest request) {
   record->name = std::move(request.name);
   record->non_string_metadata = std::move(request.non_string_metadata);
   record->created_by = key.id;
+  record->volumes = co_await volumes_.resolve(tenant, std::move(request.volumes));
   require_room_for_commands(*record);
   registry_.require_open();
   co_await database_.sandboxes.require_free_name(*record);

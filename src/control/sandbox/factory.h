@@ -3,6 +3,7 @@
 
 #include "control/sandbox/registry.h"
 #include "control/templates/templates.h"
+#include "control/volumes/volumes.h"
 
 namespace airlock::control {
 
@@ -26,6 +27,7 @@ struct CreateRequest {
   std::string name;
   std::set<std::string> non_string_metadata;
   std::string region;
+  std::vector<MountRequest> volumes;
 };
 
 // A create that has been validated and has its id. Nothing has been stored or started yet.
@@ -45,8 +47,13 @@ using ForkResult = std::variant<Error, store::Sandbox>;
 
 class SandboxFactory {
  public:
-  SandboxFactory(Services& services, SandboxRegistry& registry, Templates& templates, Snapshots& snapshots)
-      : services_(services), registry_(registry), templates_(templates), snapshots_(snapshots) {}
+  SandboxFactory(Services& services, SandboxRegistry& registry, Templates& templates, Snapshots& snapshots,
+                 Volumes& volumes)
+      : services_(services),
+        registry_(registry),
+        templates_(templates),
+        snapshots_(snapshots),
+        volumes_(volumes) {}
 
   // Resolves the template, checks limits and quotas, and resolves the policy.
   Task<CreatePlan> plan(store::Key key, CreateRequest request);
@@ -61,6 +68,7 @@ class SandboxFactory {
   SandboxRegistry& registry_;
   Templates& templates_;
   Snapshots& snapshots_;
+  Volumes& volumes_;
   store::Database& database_ = services_.database;
   Fleet& fleet_ = services_.fleet;
 };

@@ -21,6 +21,10 @@ void require_valid(const Resources& resources) {
   require_between("the disk in MiB", resources.disk_mib, 64, 1048576);
 }
 
+void require_valid_volume_size(std::uint32_t mib) {
+  require_between("a volume's size in MiB", mib, kMinVolumeMib, 1048576);
+}
+
 void require_valid_lifetime(std::chrono::seconds lifetime) {
   if (lifetime == store::kEndless) return;
   require_between("the timeout in seconds", lifetime.count(), 1,

@@ -29,7 +29,7 @@ node::VmConfig vm_config_of(const Sandbox& sandbox) {
 Task<node::AdoptionRequest> adoption_request_for(Sandbox sandbox, Policies& policies) {
   node::EgressSpec egress = co_await policies.spec_for(sandbox, policies.open(sandbox));
   co_return node::AdoptionRequest{sandbox.id, async::take_result(sandbox.vm), vm_config_of(sandbox),
-                                  std::move(egress)};
+                                  std::move(egress), sandbox.volumes};
 }
 
 Variables environment_of(const Sandbox& sandbox, const DecryptedPolicy& policy) {
@@ -80,6 +80,11 @@ std::string LiveSandbox::describe(const Sandbox& sandbox, const store::Operation
                           {"state", sandbox.state == State::creating ? "failed" : name_of(sandbox.state)}};
   if (!operation.cause.empty()) details["cause"] = printable(operation.cause);
   if (operation.kind == kCreate.kind) details["template"] = sandbox.template_name;
+  if (operation.kind == kCreate.kind && !sandbox.volumes.empty()) {
+    json::array& mounts = details["volumes"].emplace_array();
+    for (const VolumeMount& mount : sandbox.volumes)
+      mounts.emplace_back(fmt::format("{}:{}{}", mount.name, mount.path, mount.read_only ? ":ro" : ""));
+  }
   if (operation.kind == kCreate.kind || operation.kind == kSetEgress.kind) {
     // The rest of the policy can hold credentials.
     json::object policy = policy_in(sandbox)->document;
@@ -142,6 +147,7 @@ Task<node::StartSource> LiveSandbox::start_vm(Sandbox& draft, std::optional<node
   node::SandboxSpec spec{draft.id, vm_config_of(draft), environment_of(draft, *policy),
                          co_await services_.policies.spec_for(draft, policy), origin};
   spec.worth_pooling = worth_pooling;
+  spec.volumes = draft.volumes;
   if (draft.state == State::suspended) {
     spec.egress_log = node::egress_records_from(
         json::parse(co_await services_.database.egress_logs.find(draft.tenant, draft.id)));
@@ -167,6 +173,11 @@ Task<node::StartSource> LiveSandbox::start_vm(Sandbox& draft, std::optional<node
 Task<node::StartSource> LiveSandbox::create(std::optional<node::SnapshotOrigin> origin, bool worth_pooling) {
   node::StartSource source{};
   co_await change(kCreate, [&](Sandbox& draft) -> Task<> {
+    // The sandbox is recorded by now, which prevents any later deletion of its volumes.
+    for (const VolumeMount& mount : draft.volumes) {
+      if (!co_await services_.database.volumes.find(draft.tenant, mount.id))
+        throw Error(ErrorCode::invalid_argument, "volume " + in_quotes(mount.name) + " has been deleted");
+    }
     source = co_await start_vm(draft, origin, worth_pooling);
     draft.expires_at = draft.started_at + draft.rules.lifetime;
   });

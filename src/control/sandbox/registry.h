@@ -35,6 +35,8 @@ class SandboxRegistry {
   // The kind of the operation that is running on the sandbox, or an empty string.
   [[nodiscard]] std::string_view current_operation(const SandboxId& id) const;
 
+  [[nodiscard]] Fleet& fleet() const { return services_.fleet; }
+
   // Whether the sandbox is in memory here. Asking counts as a request for it, which delays its release.
   bool owns(const SandboxId& id);
   // Returns false if another server owns the sandbox, or if it has ended.

@@ -45,9 +45,10 @@ Task<> Quotas::require_room(const store::Sandbox& sandbox) {
 
 Task<std::int64_t> Quotas::storage_mib(TenantId tenant) {
   auto stored = co_await database_.tenants.stored_by(tenant);
-  const std::uint64_t bytes = co_await fleet_.bytes_stored(
-      tenant, {std::move(stored.disks), std::move(stored.snapshots), std::move(stored.vms)});
-  co_return (bytes + kMiB - 1) / kMiB;
+  const std::uint64_t bytes =
+      co_await fleet_.bytes_stored(tenant, {std::move(stored.disks), std::move(stored.snapshots),
+                                            std::move(stored.vms), std::move(stored.volume_snapshots)});
+  co_return static_cast<std::int64_t>((bytes + kMiB - 1) / kMiB) + stored.volumes_mib;
 }
 
 Task<node::TenantBytes> Quotas::vm_limits(node::TenantBytes known) {
@@ -63,8 +64,11 @@ Task<node::TenantBytes> Quotas::vm_limits(node::TenantBytes known) {
       continue;
     }
     auto stored = co_await database_.tenants.stored_by(tenant);
-    limit -= std::min(
-        limit, co_await fleet_.bytes_stored(tenant, {std::move(stored.disks), std::move(stored.snapshots)}));
+    limit -= std::min(limit, static_cast<std::uint64_t>(stored.volumes_mib) * kMiB);
+    limit -= std::min(limit, co_await fleet_.bytes_stored(tenant, {std::move(stored.disks),
+                                                                   std::move(stored.snapshots),
+                                                                   {},
+                                                                   std::move(stored.volume_snapshots)}));
   }
   co_return limits;
 }
@@ -102,17 +106,22 @@ Task<std::shared_ptr<Quotas::UploadReservation>> Quotas::reserve_upload(TenantId
   co_return std::make_shared<UploadReservation>(upload_bytes_[tenant], room, metrics_);
 }
 
-Task<> Quotas::require_storage(TenantId tenant) {
+std::optional<std::int64_t> Quotas::storage_limit_mib(const TenantId& tenant) const {
+  return tenants_.get(tenant).quota.storage_mib;
+}
+
+Task<> Quotas::require_storage(TenantId tenant, std::int64_t more_mib) {
   const store::Tenant owner = tenants_.get(tenant);
   if (!owner.quota.storage_mib) co_return;
   const std::int64_t limit = *owner.quota.storage_mib;
   const std::int64_t used = co_await storage_mib(tenant);
-  if (used < limit) co_return;
+  if (used < limit && used + more_mib <= limit) co_return;
   metrics_.count_quota_refusal(QuotaResource::storage_bytes);
   throw Error(ErrorCode::over_quota,
-              fmt::format("tenant {} has a quota of {} MiB of storage, and has stored {}; "
-                          "delete a sandbox, a snapshot or a template first",
-                          in_quotes(owner.name), limit, used));
+              fmt::format("tenant {} has a quota of {} MiB of storage, and has stored {}{}; "
+                          "delete a sandbox, a snapshot, a volume or a template first",
+                          in_quotes(owner.name), limit, used,
+                          more_mib > 0 ? fmt::format(", and this takes {}", more_mib) : ""));
 }
 
 }  // namespace airlock::control

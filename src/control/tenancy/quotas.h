@@ -39,9 +39,10 @@ class Quotas {
   Task<> require_room(const store::Sandbox& sandbox);
   [[nodiscard]] std::function<void(const store::QuotaUsage&)> check_for(const store::Sandbox& sandbox) const;
   // Call this before anything that stores more.
-  Task<> require_storage(TenantId tenant);
+  Task<> require_storage(TenantId tenant, std::int64_t more_mib = 0);
   Task<std::shared_ptr<UploadReservation>> reserve_upload(TenantId tenant);
 
+  [[nodiscard]] std::optional<std::int64_t> storage_limit_mib(const TenantId& tenant) const;
   Task<std::int64_t> storage_mib(TenantId tenant);
   // Keeps telling the fleet how much of each storage quota is left for the tenant's running sandboxes.
   Task<> keep_limiting_storage();

@@ -31,7 +31,7 @@ std::optional<std::uint64_t> measure_artifact(const fs::path& path) {
 Storage::Storage(fs::path root, const image::BaseAssets& base_assets)
     : root_(std::move(root)), base_assets_(base_assets) {
   for (const fs::path& directory :
-       {vms(), snapshots(), unpacked(), cache(), images(), steps(), blobs(), temp_dir()})
+       {vms(), snapshots(), volumes(), unpacked(), cache(), images(), steps(), blobs(), temp_dir()})
     fs::create_directories(directory);
   // The directories themselves stay, because on a full disk they could not be made again.
   for (const fs::path& directory : {unpacked(), temp_dir()}) {
@@ -138,10 +138,11 @@ Task<std::uint64_t> Storage::bytes_of(TenantArtifacts artifacts) {
   artifacts.disks.erase(base_assets_.base_disk.digest);
   for (const Digest& disk : artifacts.disks) add(image(disk));
   for (const SnapshotId& snapshot : artifacts.snapshots) add(snapshots() / snapshot.str());
-  if (uncached.empty() && artifacts.vms.empty()) co_return total;
+  if (uncached.empty() && artifacts.vms.empty() && artifacts.volumes.empty()) co_return total;
 
   co_await async::offload([&] {
     for (auto& [path, size] : uncached) size = measure_artifact(path);
+    for (const VolumeId& volume : artifacts.volumes) total += allocated_bytes(volumes() / volume.str());
     for (const VmId& vm : artifacts.vms) {
       for (const char* name : {vmm::file::kDisk, vmm::file::kSavedMemory, vmm::file::kSavedState})
         total += allocated_bytes(vms() / vm.str() / name);

@@ -27,6 +27,7 @@ class Storage {
 
   [[nodiscard]] fs::path vms() const { return vms_below(root_); }
   [[nodiscard]] fs::path snapshots() const { return snapshots_below(root_); }
+  [[nodiscard]] fs::path volumes() const { return root_ / "volumes"; }
   [[nodiscard]] fs::path unpacked() const { return root_ / "unpacked"; }
   // Templates' memory snapshots.
   [[nodiscard]] fs::path cache() const { return root_ / "cache"; }
@@ -55,8 +56,8 @@ class Storage {
   [[nodiscard]] const std::string& guest_fingerprint() const { return guest_fingerprint_; }
 
   // The space that a tenant's artifacts use, not counting files shared with a template's cached snapshot.
-  // Disks and snapshots never change, so each is measured once and its size is cached. VMs' files are
-  // measured at every call.
+  // Disks and snapshots never change, so each is measured once and its size is cached. VMs' files and volumes
+  // are measured at every call.
   Task<std::uint64_t> bytes_of(TenantArtifacts artifacts);
   // Call after removing or changing the disk or snapshot at `path`.
   void forget_size(const fs::path& path) { sizes_.erase(path); }

@@ -24,7 +24,7 @@ std::uint64_t WriteLimiter::bytes_for_saves() const {
   // each create.
   std::uint32_t largest = host_is_short_ ? 0 : Resources().memory_mib;
   for (const Vm* vm : *running_) {
-    if (vm->owner) largest = std::max(largest, vm->memory_mib());
+    if (vm->owner && vm->owner->sandbox) largest = std::max(largest, vm->memory_mib());
   }
   return DiskReserve::bytes_to_save(largest);
 }
@@ -64,7 +64,8 @@ Task<Duration> WriteLimiter::check() {
   }
   report_ = {};
   for (const Sample& sample : samples) {
-    if (const auto& owner = sample.vm->owner)
+    // A volume's whole size has been taken off its tenant's limit, so the quota never holds its writes.
+    if (const auto& owner = sample.vm->owner; owner && owner->sandbox)
       report_.vm_bytes[owner->tenant] += sample.seen.disk_bytes + sample.saved_bytes;
   }
 
@@ -73,7 +74,7 @@ Task<Duration> WriteLimiter::check() {
   std::vector<WriteGate::Setting> settings;
   for (auto& [vm, seen, saved_bytes] : samples) {
     const std::optional<Vm::Owner> owner = vm->owner;
-    const std::int64_t room = owner ? room_of(owner->tenant) : INT64_MAX;
+    const std::int64_t room = owner && owner->sandbox ? room_of(owner->tenant) : INT64_MAX;
     least_room = std::min(least_room, room);
     seen.shortage = is_short    ? WriteHoldReason::disk_full
                     : room <= 0 ? WriteHoldReason::storage_quota
@@ -83,7 +84,8 @@ Task<Duration> WriteLimiter::check() {
     const GrowthPolicy::Verdict verdict =
         policies.try_emplace(vm->id(), vm->memory_mib(), vm->platform().retries_writes)
             .first->second.decide(seen);
-    if (owner && verdict.hold != WriteHoldReason::none) report_.holds[owner->sandbox] = verdict.hold;
+    if (owner && owner->sandbox && verdict.hold != WriteHoldReason::none)
+      report_.holds[*owner->sandbox] = verdict.hold;
     settings.push_back(verdict.gate);
   }
   policies_ = std::move(policies);

@@ -62,6 +62,20 @@ Task<std::unique_ptr<async::Stream>> AgentConnector::open() {
   co_return connection;
 }
 
+Task<std::unique_ptr<async::Stream>> AgentConnector::connect(sockaddr_in endpoint) {
+  auto self = shared_from_this();
+  auto connection = std::make_unique<Connection>(co_await take_socket(), std::move(self));
+  connection->reset_on_close();
+  ScopeGuard failed([this] { connect_failed_.notify_all(); });
+  co_await async::connect(*connection, async::Endpoint(endpoint));
+  failed.dismiss();
+  co_return connection;
+}
+
+Task<Fd> AgentConnector::listen(std::uint16_t port) {
+  co_return async::listen_on(async::Endpoint(kHostEnd.endpoint(port)), co_await take_socket());
+}
+
 Task<AgentConnector::Probe> AgentConnector::probe(Duration limit) {
   async::Descriptor socket(co_await take_socket());
   const auto error =

@@ -2,6 +2,8 @@
 // flow control and no call can stall another.
 #pragma once
 
+#include <netinet/in.h>
+
 #include <set>
 
 #include "async/descriptor.h"
@@ -18,6 +20,10 @@ class AgentConnector : public std::enable_shared_from_this<AgentConnector> {
   AgentConnector(jail::LauncherClient& launcher, VmId vm) : launcher_(launcher), vm_(std::move(vm)) {}
 
   Task<std::unique_ptr<async::Stream>> open();
+  // For another server in the guest.
+  Task<std::unique_ptr<async::Stream>> connect(sockaddr_in endpoint);
+  // Returns a socket on which the guest's connections to that port of the host arrive.
+  Task<Fd> listen(std::uint16_t port);
 
   // Opens the connection that the next open() returns, so that open() does not wait for the guest's
   // handshake.
@@ -26,7 +32,7 @@ class AgentConnector : public std::enable_shared_from_this<AgentConnector> {
   enum class Probe : std::uint8_t { accepted, refused, unanswered };
   // Tests whether the agent's port accepts a connection within the limit.
   Task<Probe> probe(Duration limit);
-  // Notified when an open() is refused or cancelled.
+  // Notified when an open() or a connect() is refused or cancelled.
   async::Condition& connect_failed() { return connect_failed_; }
 
   // Closes all connections and refuses new ones. Nothing else would close the connections to a dead VM, and

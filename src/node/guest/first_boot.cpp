@@ -96,6 +96,20 @@ Task<> start_services(Vm& vm, const GuestProfile& profile, Output output) {
               error->what() + (trim(tail).empty() ? "" : "; the last output: " + printable(trim(tail))));
 }
 
+Task<> load_nfs_client(Vm& vm) {
+  guest::Request request;
+  request.mutable_mount_volumes();
+  co_await async::with_timeout(5min, "loading the NFS client", vm.call_agent(std::move(request)));
+}
+
+Task<> load_volume_server(Vm& vm) {
+  co_await vm.initialize({});
+  if (co_await async::with_timeout(5min, "loading the NFS server",
+                                   run_script(vm, "root", "modprobe -a nfsd ipvlan", {})) != 0)
+    throw Error(ErrorCode::internal, "the guest's kernel cannot load its NFS server");
+  co_await vm.sync();
+}
+
 Task<> warm_up(Vm& vm, guest::Init identity, std::string script, std::string once) {
   // Each of the first few runs takes kernel paths that the earlier ones did not. The repetition also matters
   // before a snapshot: with a single run, a pool miss is measurably slower.

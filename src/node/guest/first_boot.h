@@ -22,6 +22,10 @@ Task<> start_services(Vm& vm, const GuestProfile& profile, Output output = {});
 // It runs the script several times, and `once` only after the first.
 Task<> warm_up(Vm& vm, guest::Init identity, std::string script, std::string once = "");
 
+// These load the kernel modules that a mount of a volume needs, and those that its VM needs.
+Task<> load_nfs_client(Vm& vm);
+Task<> load_volume_server(Vm& vm);
+
 guest::Init identity_of(const GuestProfile& profile, Variables own_env, Variables host_env);
 
 }  // namespace airlock::node

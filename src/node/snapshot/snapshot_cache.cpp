@@ -22,6 +22,7 @@ std::string key_of(const VmConfig& vm_config, image::GuestRole role) {
 
 const char* name_of(image::GuestRole role) {
   return role == image::GuestRole::builder   ? "builder"
+         : role == image::GuestRole::volume  ? "volume server"
          : role == image::GuestRole::generic ? "generic guest"
                                              : "template";
 }
@@ -77,14 +78,14 @@ Task<std::shared_ptr<const CachedSnapshot>> SnapshotCache::find(VmConfig vm_conf
 }
 
 Task<std::shared_ptr<const CachedSnapshot>> SnapshotCache::get(VmConfig vm_config, Output output,
-                                                               image::GuestRole role,
-                                                               jail::Priority priority) {
+                                                               image::GuestRole role, jail::Priority priority,
+                                                               NfsClient nfs) {
   co_return co_await open_or_make(directory_ / key_of(vm_config, role), [&](fs::path directory) -> Task<> {
     BootFiles boot =
         storage_.boot_files(co_await async::offload([&] { return storage_.files_of(vm_config.disk); }));
     boot.role = role;
     co_await boot_and_save(std::move(boot), vm_config.resources, priority, directory,
-                           [&](Vm& vm) { return warm_up_guest(vm, vm_config, role, output); });
+                           [&](Vm& vm) { return warm_up_guest(vm, vm_config, role, output, nfs); });
   });
 }
 
@@ -148,12 +149,18 @@ Task<> SnapshotCache::boot_and_save(BootFiles boot, Resources size, jail::Priori
 }
 
 Task<std::string> SnapshotCache::warm_up_guest(Vm& vm, VmConfig vm_config, image::GuestRole role,
-                                               Output output) {
+                                               Output output, NfsClient nfs) {
+  if (role == image::GuestRole::volume) {
+    co_await load_volume_server(vm);
+    co_await vm.pause();
+    co_return "";
+  }
   const GuestProfile& profile = vm_config.profile;
   const bool builder = role == image::GuestRole::builder;
   const auto egress = std::make_shared<GatewayController>(
       vm, egress_, EgressSpec{.policy = Secret(profile.start_policy), .tenant = vm_config.tenant});
   co_await setup_.apply(vm, profile.env);
+  if (!builder && nfs == NfsClient::loaded) co_await load_nfs_client(vm);
   const bool busy = co_await has_services(vm, profile);
   const guest::Init identity = identity_of(profile, {}, setup_.environment());
   if (busy && !builder) co_await egress->open();

@@ -23,6 +23,10 @@ struct CachedSnapshot {
   bool is_set_up = true;
 };
 
+// Whether a new warm snapshot has the NFS client loaded. That takes a second under emulation, which a guest
+// without it spends on its first mount of a volume. It is no part of the key.
+enum class NfsClient : bool { omitted, loaded };
+
 class SnapshotCache {
  public:
   // Blocks.
@@ -35,7 +39,8 @@ class SnapshotCache {
   // have reserved.
   Task<std::shared_ptr<const CachedSnapshot>> get(VmConfig vm_config, Output output = {},
                                                   image::GuestRole role = image::GuestRole::sandbox,
-                                                  jail::Priority priority = jail::Priority::normal);
+                                                  jail::Priority priority = jail::Priority::normal,
+                                                  NfsClient nfs = NfsClient::loaded);
   // Returns null in place of booting a VM.
   Task<std::shared_ptr<const CachedSnapshot>> find(VmConfig vm_config);
   // Like get(). The result has that config's template in the drives of the generic guest, and its prepared
@@ -54,7 +59,8 @@ class SnapshotCache {
   // `prepare` leaves the guest paused, and returns its synthetic addresses.
   Task<> boot_and_save(BootFiles boot, Resources size, jail::Priority priority, fs::path directory,
                        std::function<Task<std::string>(Vm&)> prepare);
-  Task<std::string> warm_up_guest(Vm& vm, VmConfig vm_config, image::GuestRole role, Output output);
+  Task<std::string> warm_up_guest(Vm& vm, VmConfig vm_config, image::GuestRole role, Output output,
+                                  NfsClient nfs);
 
   VmEnvironment environment_;
   Storage& storage_;

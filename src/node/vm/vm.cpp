@@ -99,6 +99,7 @@ Task<std::shared_ptr<Vm>> Vm::start(VmEnvironment vm_environment, VmPlan plan, s
       blank ? std::move(blank) : std::make_shared<Vm>(Private{}, std::move(vm_environment), VmId::random());
   vm->reservation_.emplace(std::move(plan.reservation));
   vm->memory_mib_ = plan.resources.memory_mib;
+  vm->serves_volume_ = plan.serves_volume;
   if (plan.platform) vm->platform_ = *plan.platform;
   vm->platform_.host_kernel = vm->environment_.platform.host_kernel;
   if (const auto error = co_await async::attempt(vm->prepare_jail(plan))) {
@@ -153,6 +154,7 @@ Task<> Vm::launch(Arguments arguments, launcher::Limits limits, jail::Priority p
   launch.mutable_arguments()->Add(arguments.begin(), arguments.end());
   *launch.mutable_limits() = std::move(limits);
   launch.set_background(priority == jail::Priority::background);
+  launch.set_serves_volume(serves_volume_);
   start_supervising(co_await environment_.launcher.launch(id_, launch));
 }
 

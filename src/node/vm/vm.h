@@ -45,6 +45,7 @@ struct VmPlan {
   // Whether the VM's writable disk must survive a power cut. A builder's need not, because only copies of it
   // are kept.
   bool durable = true;
+  bool serves_volume = false;
 };
 
 class Vm : public std::enable_shared_from_this<Vm> {
@@ -68,6 +69,12 @@ class Vm : public std::enable_shared_from_this<Vm> {
 
   Task<std::unique_ptr<async::Stream>> open() { return connector_->open(); }
   Task<AgentCall> call(guest::Request request);
+  // For a call whose only reply is `done`.
+  Task<> call_agent(guest::Request request);
+  Task<std::unique_ptr<async::Stream>> connect(const sockaddr_in& endpoint) {
+    return connector_->connect(endpoint);
+  }
+  Task<Fd> listen(std::uint16_t port) { return connector_->listen(port); }
   void drop_calls() { connector_->drop_connections(); }
 
   // Reseeds the guest's kernel and sets its clock. This must happen before any other code runs in a restored
@@ -111,9 +118,10 @@ class Vm : public std::enable_shared_from_this<Vm> {
 
   struct Owner {
     TenantId tenant;
-    SandboxId sandbox;
+    // Unset for a volume's VM.
+    std::optional<SandboxId> sandbox;
   };
-  // Unset unless the VM belongs to a sandbox.
+  // Unset unless the VM belongs to a sandbox or a volume.
   std::optional<Owner> owner;
 
  private:
@@ -127,7 +135,6 @@ class Vm : public std::enable_shared_from_this<Vm> {
   Task<> await_agent();
   Task<> call_vmm(Duration limit, std::string what, std::function<Task<>(vmm::Machine&)> action);
   Task<> resume();
-  Task<> call_agent(guest::Request request);
   void start_supervising(jail::LaunchedVmm launched);
   Task<> supervise(jail::LaunchedVmm launched, std::shared_ptr<const void> keep_alive);
   Task<> kill_if_agent_is_lost(Console& console, std::string& reason);
@@ -144,6 +151,7 @@ class Vm : public std::enable_shared_from_this<Vm> {
   size_t lower_layers_ = 0;
   RunState run_state_ = RunState::unknown;
   std::optional<std::string> exit_reason_;
+  bool serves_volume_ = false;
   bool launched_ = false;
   bool supervision_stopped_ = false;
   bool crashed_ = false;

@@ -128,11 +128,11 @@ std::uint64_t allocated_bytes(const fs::path& file) {
   return ::stat(file.c_str(), &status) == 0 ? static_cast<std::uint64_t>(status.st_blocks) * 512 : 0;
 }
 
-void require_disk_space(const fs::path& directory, std::string_view for_what) {
+void require_disk_space(const fs::path& directory, std::string_view for_what, std::uint64_t bytes) {
   const std::uint64_t available = fs::space(directory).available;
-  if (available >= kMinFreeBytes) return;
+  if (available >= kMinFreeBytes + bytes) return;
   throw Error(ErrorCode::no_space, fmt::format("the host's disk is full: {} MiB is free, and {} needs {}",
-                                               available / kMiB, for_what, kMinFreeBytes / kMiB));
+                                               available / kMiB, for_what, (kMinFreeBytes + bytes) / kMiB));
 }
 
 void make_disk_durable(const fs::path& vm_directory) {

@@ -72,7 +72,8 @@ using VmSourceFiles = std::variant<BootFiles, SnapshotFiles>;
 
 // The disk space that a file uses. Zero if the file does not exist.
 std::uint64_t allocated_bytes(const fs::path& file);
-void require_disk_space(const fs::path& directory, std::string_view for_what);
+// Throws unless a margin would be left after `bytes` more.
+void require_disk_space(const fs::path& directory, std::string_view for_what, std::uint64_t bytes = 0);
 
 // Also creates the two directories that a jail sees, both empty.
 void make_vm_directory(const fs::path& directory);

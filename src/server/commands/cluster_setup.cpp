@@ -35,6 +35,11 @@ Task<> upload_files(store::Database& source, node::Storage& storage, cluster::Ar
     const store::TenantStorageItems stored = co_await source.tenants.stored_by(tenant.id);
     if (!stored.vms.empty())
       throw Error(ErrorCode::conflict, "some sandboxes have not been suspended; `airlock down` does that");
+    if (stored.volumes_mib > 0 || !stored.volume_snapshots.empty())
+      throw Error(
+          ErrorCode::unsupported,
+          "tenant " + in_quotes(tenant.name) +
+              " has volumes, which a cluster does not support; copy their files out, and delete them");
     for (const Digest& disk : stored.disks)
       disks[disk] = disk == storage.base_assets().base_disk.digest ? "" : tenant.id.str();
     for (const SnapshotId& id : stored.snapshots) {

@@ -84,7 +84,7 @@ std::string probe_jail() {
             "make namespaces");
       const Account account = jail::account_for_this_process();
       const Fd tap = jail::create_tap(account.uid);
-      jail::intercept_traffic();
+      jail::intercept_traffic(jail::GuestNetwork::sandbox);
       jail::become(account);
     } catch (const Error& error) {
       write_all(complaint.write_end.get(), error.what(), "report");

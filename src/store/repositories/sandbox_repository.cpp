@@ -20,7 +20,9 @@ const char* has_metadata(Engine engine) {
              : R"(replace(metadata, '\u0000', '\ufdd0')::jsonb @> replace(?, '\u0000', '\ufdd0')::jsonb)";
 }
 
-QuotaUsage usage_of_others(SqlConnection& sql, const TenantId& tenant, const std::string& except) {
+// The memory includes a VM for each volume that they mount, and for each of `mounts`.
+QuotaUsage usage_of_others(SqlConnection& sql, const TenantId& tenant, const std::string& except,
+                           const VolumeMounts& mounts = {}) {
   QuotaUsage usage;
   sql.query(
       R"(SELECT count(*) AS n, sum(CASE WHEN vm IS NULL THEN starting_mib ELSE memory_mib END) AS memory_mib
@@ -32,6 +34,16 @@ QuotaUsage usage_of_others(SqlConnection& sql, const TenantId& tenant, const std
                  AND (state != 'creating' OR starting_mib > 0))",
             {tenant.str(), except, stored(now() - 1min)},
             [&](const Row& row) { usage.creates_in_a_minute = row.integer("n"); });
+  std::set<VolumeId> volumes;
+  const auto add = [&](const VolumeMounts& more) {
+    for (const VolumeMount& mount : more) volumes.insert(mount.id);
+  };
+  add(mounts);
+  sql.query(
+      R"(SELECT volumes FROM sandboxes WHERE tenant = ? AND volumes != '[]' AND (vm IS NOT NULL OR starting_mib > 0)
+                 AND state IN ('creating', 'running', 'paused', 'suspended'))",
+      {tenant.str()}, [&](const Row& row) { add(volume_mounts_in(row, "volumes")); });
+  usage.memory_mib += std::ssize(volumes) * kVolumeMemoryMib;
   return usage;
 }
 
@@ -68,7 +80,7 @@ Task<> SandboxRepository::record_start(Sandbox sandbox, std::function<void(const
   co_await connections_.run([&](SqlConnection& sql) {
     const auto note = [&] {
       if (takes_name) require_name_unused(sql, sandbox);
-      if (check) check(usage_of_others(sql, sandbox.tenant, sandbox.id.str()));
+      if (check) check(usage_of_others(sql, sandbox.tenant, sandbox.id.str(), sandbox.volumes));
       if (sql.execute("UPDATE sandboxes SET node = ?, starting_mib = ? WHERE id = ? AND keeper = ?",
                       {sandbox.node.str(), std::int64_t{sandbox.resources.memory_mib}, sandbox.id.str(),
                        owner_}) == 0)

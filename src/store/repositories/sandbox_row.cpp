@@ -82,7 +82,8 @@ Sandbox sandbox_from(const Row& row, const ColumnCipher& cipher, TokenSeed seed)
           .region = row.text("region"),
           .fallback = SnapshotId::parse(row.text("fallback")),
           .starting_mib = row.integer("starting_mib"),
-          .crashed = row.integer("crashed") != 0};
+          .crashed = row.integer("crashed") != 0,
+          .volumes = volume_mounts_in(row, "volumes")};
 }
 
 Statement statement_to_save(const Operation& operation, const Sandbox& s, const std::string& owner) {
@@ -145,6 +146,7 @@ std::vector<Statement> statements_to_save(const Sandbox& sandbox, const Operatio
                                          {"fallback", stored(s.fallback)},
                                          {"starting_mib", s.starting_mib},
                                          {"crashed", stored(s.crashed)},
+                                         {"volumes", stored(s.volumes)},
                                          {"keeper", owner}},
                                         "excluded.epoch >= sandboxes.epoch AND excluded.tenant = "
                                         "sandboxes.tenant AND excluded.keeper = sandboxes.keeper"));

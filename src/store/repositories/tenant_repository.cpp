@@ -77,6 +77,7 @@ Task<> TenantRepository::erase(TenantId tenant) {
       require_none("sandboxes", "state NOT IN ('deleted', 'failed')");
       require_none("snapshots", "TRUE");
       require_none("templates", "name != 'base' AND id IN (SELECT template_id FROM tags)");
+      require_none("volumes", "TRUE");
       require_none("secrets", "TRUE");
       for (const char* table : {"sandboxes", "templates", "errands", "replies", "api_keys"})
         sql.execute(fmt::format("DELETE FROM {} WHERE tenant = ?", table), {tenant.str()});
@@ -87,6 +88,9 @@ Task<> TenantRepository::erase(TenantId tenant) {
 
 Task<TenantStorageItems> TenantRepository::stored_by(TenantId tenant) {
   co_return co_await connections_.run([&](SqlConnection& sql) {
+    std::int64_t volumes_mib = 0;
+    sql.query("SELECT sum(size_mib) AS mib FROM volumes WHERE tenant = ? AND name NOT LIKE '%@%'",
+              {tenant.str()}, [&](const Row& row) { volumes_mib = row.integer("mib"); });
     return TenantStorageItems{
         ids_from<Digest>(
             sql, "SELECT disk AS id FROM builds WHERE tenant = ? AND builds.id IN (SELECT build FROM tags)",
@@ -98,7 +102,10 @@ Task<TenantStorageItems> TenantRepository::stored_by(TenantId tenant) {
             {tenant.str()}),
         ids_from<VmId>(sql,
                        "SELECT vm AS id FROM sandboxes WHERE tenant = ? AND state IN ('running', 'paused')",
-                       {tenant.str()})};
+                       {tenant.str()}),
+        ids_from<VolumeId>(sql, "SELECT id FROM volumes WHERE tenant = ? AND name LIKE '%@%'",
+                           {tenant.str()}),
+        volumes_mib};
   });
 }
 

@@ -10,6 +10,9 @@ struct TenantStorageItems {
   std::set<Digest> disks;
   std::set<SnapshotId> snapshots;
   std::set<VmId> vms;
+  std::set<VolumeId> volume_snapshots;
+  // The total size of its other volumes.
+  std::int64_t volumes_mib = 0;
 };
 
 class TenantRepository : public Repository {

@@ -55,7 +55,7 @@ TEST_F(E2bApi, ASandboxEndsAtItsTimeout) {
 TEST_F(E2bApi, EachKindOfBadRequestHasItsStatus) {
   EXPECT_EQ(create_sandbox(R"({"templateID": "missing"})").at("/code"), 404);
   EXPECT_EQ(create_sandbox(R"({"templateID": "base", "denyOut": []})").at("/code"), 400);
-  EXPECT_EQ(send("GET", "/volumes").status, 501);
+  EXPECT_EQ(send("GET", "/teams").status, 501);
   node.fail_next("create", ErrorCode::at_capacity);
   EXPECT_EQ(create_sandbox().status, 503);
   api_key.clear();

@@ -68,7 +68,7 @@ def test_an_access_token_alone_names_its_sandbox(server, envd):
         ({"metadata": {"a": 1}}, "metadata.a"),
         ({"envVars": {"A=B": ""}}, "A=B"),
         ({"mcp": {}}, "mcp"),
-        ({"volumeMounts": [{"name": "v", "path": "/v"}]}, "volumeMounts"),
+        ({"volumeMounts": [{"name": "v", "path": "/v"}]}, "volume 'v' not found"),
         ({"iam": {"tokens": {"a": {"audience": "b", "tokenType": "JWT-SVID"}}}}, "iam"),
         ({"network": {"dnsServers": ["192.0.2.53"]}}, "network.dnsServers"),
     ],
@@ -111,8 +111,6 @@ def test_not_found_and_not_supported_are_different_errors(server, envd):
     for name in ("nonesuch", "..%2F..", "%FF"):
         server.api("GET", f"/sandboxes/{name}").refuses(404, "not found")
     server.api("GET", "/nonesuch").refuses(501, "GET /nonesuch")
-    for target in ("/volumes", "/volumecontent/id/file?path=/a"):
-        server.api("GET", target).refuses(501, "does not support volumes")
     envd.request("GET", "/envs", headers={"E2b-Sandbox-Id": "nonesuch"}).refuses(502, "not found")
 
 

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import hashlib
+import hmac
 import http.client
 import json
 import re
@@ -27,7 +28,7 @@ READABLE = {
     *("/sandboxes/{id}/logs", "/v2/sandboxes/{id}/logs", "/sandboxes/{id}/egress", "/snapshots"),
     *("/templates", "/v2/templates", "/v2/templates/{name}", "/templates/aliases/{name}", "/storage"),
     *("/templates/{name}/tags", "/templates/{id}/builds/{build}/status", "/secrets", "/secrets/{name}"),
-    "/pulls",
+    *("/pulls", "/volumes", "/v1/volumes", "/v1/volumes/{name}"),
 }
 
 
@@ -43,13 +44,21 @@ def token_of(server, sandbox, key_id, kind):
     return key + hashlib.sha256(f"{kind} {key} {seed}".encode()).hexdigest()
 
 
+def volume_token_of(volume, key_id):
+    storage_key = hashlib.sha256(b"the tests' storage key").digest()
+    seed = hmac.digest(storage_key, f"the tokens of volume {volume}".encode(), "sha256").hex()
+    key = key_id.removeprefix("key_")
+    return key + hashlib.sha256(f"access {key} {seed}".encode()).hexdigest()
+
+
 def test_a_read_only_key_reads_records_and_is_refused_on_every_other_route(server, api, box):
     api.put("/v1/secrets/base", {"value": "hidden-value"}).expect(200)
+    volume = api.post("/v1/volumes", {"name": "base"}).expect(201).json["e2b_id"]
     snapshot = api.post(box + "/snapshots").json["id"]
     accepted = api.post(box + ":pause").json
     viewer = api.new_key(role="read_only")
     values = {"sandbox_id": id_of(box), "id": e2b_id_of(box), "name": "base", "snapshot_id": snapshot}
-    values |= {"operation_id": accepted["operation_id"], "port": "80"}
+    values |= {"operation_id": accepted["operation_id"], "port": "80", "volume": volume}
     lists = "/v1/sandboxes", "/v1/snapshots", "/v1/secrets", "/v1/templates", "/v1/keys", "/v1/tenants"
     before = [api.get(path).json for path in lists]
 
@@ -64,6 +73,8 @@ def test_a_read_only_key_reads_records_and_is_refused_on_every_other_route(serve
         target = re.sub(r"\{(\w+)\}", lambda name: values.get(name[1], "x"), path)
         target += "?sandbox_ids=" + e2b_id_of(box) if path == "/sandboxes/metrics" else ""
         headers = viewer.headers({"X-API-Key": viewer.key})
+        if path.startswith("/volumecontent/"):
+            headers["Authorization"] = "Bearer " + volume_token_of(volume, viewer.key_id)
         reply = wire.request(server.address, method, target, None if method == "GET" else {}, headers)
         if method != "GET" or path not in READABLE:
             assert (reply.status, b"read-only" in reply.body) == (403, True), (route, reply.body)

@@ -22,6 +22,7 @@ OWN = {
     *("POST /v1/templates/{name}/builds", "POST /v3/templates", "POST /templates/import", "POST /secrets"),
     *("GET /v2/sandboxes", "GET /sandboxes", "GET /sandboxes/metrics", "GET /snapshots", "GET /secrets"),
     *("GET /templates", "GET /v2/templates", "POST /v1/templates:import", "POST /v1/images:inspect"),
+    *("GET /volumes", "POST /volumes", "GET /v1/volumes", "POST /v1/volumes"),
 }
 
 
@@ -52,6 +53,7 @@ class TenantResources:
     def __init__(self, api):
         api.put("/v1/secrets/private", {"value": "private-value"}).expect(200)
         api.put("/v1/uploads/private-upload", archive("file", b"private")).expect(200)
+        self.volume = api.post("/v1/volumes", {"name": "private"}).expect(201).json["e2b_id"]
         self.build = build(api, "private")
         assert self.build["state"] == "ready", self.build
         self.template = api.e2b("GET", "/templates/aliases/private").json["templateID"]
@@ -65,7 +67,7 @@ class TenantResources:
         self.api = api
 
     def state(self):
-        lists = "/v1/sandboxes", "/v1/snapshots", "/v1/secrets", "/v1/templates", "/v1/keys"
+        lists = "/v1/sandboxes", "/v1/snapshots", "/v1/secrets", "/v1/templates", "/v1/keys", "/v1/volumes"
         return [
             self.api.get(path).json
             for path in (*lists, self.sandbox + "/processes", self.sandbox + "/policy")
@@ -86,6 +88,7 @@ class TenantResources:
             "key_id": self.key,
             "hash": "private-upload",
             "port": "80",
+            "volume": self.volume,
             "token": "0" * 64,
         }
         target = path.format(**values) + ("?path=/srv" if re.search("/files$|/archive$", path) else "")
@@ -94,6 +97,7 @@ class TenantResources:
             return method, target, None
         bodies = {
             ":run|/commands": {"command": ["true"]},
+            ":clone": {"name": "stolen"},
             ":signal": {"signal": 9},
             ":resize": {"cols": 1, "rows": 1},
             ":mkdir": {"path": "new"},
@@ -125,6 +129,7 @@ def test_every_route_requires_a_key_and_isolates_tenants(server, api, other_tena
     own = other_tenant.e2b("POST", "/v2/sandboxes", {"templateID": "base", "timeout": 3600}).expect(201).json
     tokens = other_tenant.get(f"/v1/sandboxes/sbx_{own['sandboxID']}/ports/80").json["headers"]
     tokens |= {"X-Access-Token": own["envdAccessToken"], "E2B-Traffic-Access-Token": own["envdAccessToken"]}
+    own_volume = other_tenant.e2b("POST", "/volumes", {"name": "own"}).expect(201).json
     routes = [*((route, False) for route in native_routes(api)), *e2b_routes()]
     assert {route for route, _ in routes} >= OWN | OPEN | OPEN_FOR_E2B
     faults = []
@@ -140,8 +145,10 @@ def test_every_route_requires_a_key_and_isolates_tenants(server, api, other_tena
         if route in OWN and not takes_token:
             continue
         headers |= {"X-API-Key": other_tenant.key} | other_tenant.headers() | (tokens if takes_token else {})
+        is_content = "/volumecontent/" in route
+        headers |= {"Authorization": "Bearer " + own_volume["token"]} if is_content else {}
         reply = wire.request(server.address, method, target, body, headers)
-        if reply.status not in ((401,) if takes_token else (403, 404)):
+        if reply.status not in ((401,) if takes_token or is_content else (403, 404)):
             faults.append((route, "with another's", reply.status, reply.body))
     assert faults == []
     owner = {"E2b-Sandbox-Id": own["sandboxID"], "X-Access-Token": own["envdAccessToken"]}
@@ -172,6 +179,7 @@ def test_every_route_requires_a_key_and_isolates_tenants(server, api, other_tena
         {"template": "default/private"},
         {"template": theirs.snapshot},
         {"policy": grant},
+        {"volumes": [{"name": "private", "path": "/stolen"}]},
     ):
         other_tenant.post("/v1/sandboxes", body).expect(400)
     other_tenant.post(f"/v1/sandboxes/sbx_{own['sandboxID']}:rollback", {"snapshot": theirs.snapshot}).expect(

@@ -15,7 +15,7 @@ class GuestServices : public ControlPlaneTest {
     if (!sandbox_) sandbox_ = create({});
     return {*sandbox_, "alice"};
   }
-  SandboxId id() { return target().sandbox; }
+  SandboxId id() { return target().sandbox(); }
   const guest::Request& request(size_t index) { return agent.calls().at(index).request; }
   control::CommandResult run() {
     auto process = clock.await(plane().processes.start(target(), {.argv = {"cat"}, .tag = "tag"}));
