@@ -65,6 +65,6 @@ def test_chromium_uses_each_page(server, internet, tmp_path):
         check=False,
     )
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "# pass 8" in result.stdout
+    assert "# pass 9" in result.stdout
     # The first request to /v1/orders, and every request to evil.test, were blocked.
     assert internet.paths() == ["/v1/models", "/v1/orders"]
