@@ -122,6 +122,10 @@ def test_the_packages_rule_of_base_is_what_its_clients_report(server, start_serv
     (tmp_path / "Dockerfile").write_text("FROM base\nENV UNUSED=1\n")
     cli("template", "build", "asked", "--file", tmp_path / "Dockerfile")
     asked = policy_of("asked")
+    # This one has the same disk, and differs only in its variables.
+    (tmp_path / "Dockerfile").write_text("FROM base\nENV PIP_INDEX_URL=https://index.example.test/simple\n")
+    cli("template", "build", "asked", "--file", tmp_path / "Dockerfile")
+    assert "index.example.test" in str(policy_of("asked"))
     cli("template", "rm", "asked")
     assert policy_of("base") == asked
     assert ("files.pythonhosted.org" in str(asked)) != has_mirrors

@@ -5,9 +5,8 @@ import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const { SDK_PACKAGE } = process.env;
-const { CommandExitError, FileNotFoundError, FilesystemEventType, Sandbox, TimeoutError, Volume } = await import(
-  SDK_PACKAGE
-);
+const { CommandExitError, FileNotFoundError, FilesystemEventType, Sandbox, TimeoutError, Volume } =
+  await import(SDK_PACKAGE);
 const isOld = SDK_PACKAGE === "e2b-old";
 
 // Without these the SDK would call E2B's cloud.

@@ -66,7 +66,7 @@ Task<std::string> enter_content(Call& call, control::VolumeFileOptions options =
   co_return path;
 }
 
-Task<> reply_with_entry(Call& call, Task<control::FileEntry> entry, unsigned status = 200) {
+Task<> reply_with_volume_entry(Call& call, Task<control::FileEntry> entry, unsigned status = 200) {
   co_await call.reply(describe_volume_entry(co_await call.while_client_waits(std::move(entry))), status);
 }
 
@@ -136,19 +136,19 @@ Task<> list_volume_directory(Call& call) {
 Task<> make_volume_directory(Call& call) {
   co_await call.read_fields();
   const std::string path = co_await enter_content(call, options_in_query(call));
-  co_await reply_with_entry(call, call.control.files.make_directory(call.guest(), path), 201);
+  co_await reply_with_volume_entry(call, call.control.files.make_directory(call.guest(), path), 201);
 }
 
 Task<> stat_volume_path(Call& call) {
   const std::string path = co_await enter_content(call);
-  co_await reply_with_entry(call, call.control.files.stat(call.guest(), path));
+  co_await reply_with_volume_entry(call, call.control.files.stat(call.guest(), path));
 }
 
 Task<> update_volume_path(Call& call) {
   const JsonFields body = co_await call.read_fields();
   const std::string path =
       co_await enter_content(call, {body.count("uid"), body.count("gid"), body.count("mode")});
-  co_await reply_with_entry(call, call.control.files.set_attributes(call.guest(), path));
+  co_await reply_with_volume_entry(call, call.control.files.set_attributes(call.guest(), path));
 }
 
 Task<> remove_volume_path(Call& call) {

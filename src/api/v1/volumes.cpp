@@ -54,13 +54,13 @@ Task<json::value> delete_volume(Call& call) {
 }
 
 Task<json::value> snapshot_volume(Call& call) {
-  store::Volume source = co_await volume_in_path(call);
+  const store::Volume source = co_await volume_in_path(call);
   co_return co_await describe_volume(call,
                                      co_await call.control.volumes.snapshot(source, call.body.text("tag")));
 }
 
 Task<json::value> clone_volume(Call& call) {
-  store::Volume source = co_await volume_in_path(call);
+  const store::Volume source = co_await volume_in_path(call);
   co_return co_await describe_volume(
       call, co_await call.control.volumes.clone(source, call.body.required_text("name")));
 }

@@ -88,7 +88,7 @@ Task<> upload_workspace(ApiClient& api, std::string sandbox_id, const Checkout& 
 
 Task<std::string> directory_in_workspace(ApiClient& api, std::string sandbox_id, std::string directory) {
   if (directory.starts_with('/')) co_return directory;
-  const RemoteFiles files(api, std::move(sandbox_id));
+  const RemoteFiles files(api, sandbox_id);
   const FileInfo workspace = co_await files.stat(kWorkspaceDirectory);
   co_return workspace.path + (directory.empty() ? "" : "/" + directory);
 }

@@ -41,7 +41,9 @@ function factsOf(sandbox) {
     [element("code", {}, sandbox.id)],
     [`${sandbox.template} under ${sandbox.runtime}`],
     [sizes(sandbox.resources)],
-    ...sandbox.volumes.map(({ name, path, read_only }) => [`${name} at ${path}${read_only ? ", read-only" : ""}`]),
+    ...sandbox.volumes.map(({ name, path, read_only }) => [
+      `${name} at ${path}${read_only ? ", read-only" : ""}`,
+    ]),
     ...(sandbox.expires_at ? [["until ", timeElement(sandbox.expires_at)]] : []),
     ...(sandbox.kept_until ? [["kept until ", timeElement(sandbox.kept_until)]] : []),
     ...(sandbox.stop_reason ? [[sandbox.stop_reason]] : []),
