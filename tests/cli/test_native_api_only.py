@@ -29,6 +29,8 @@ airlock cp app/file dev:; airlock cp dev:file back; airlock diff dev
 airlock pause dev; airlock suspend dev; airlock wake dev
 airlock snapshot dev saved; airlock snapshots ls; airlock rollback dev saved; airlock snapshots rm saved
 airlock rm $(airlock fork dev) dev
+airlock volume create one; airlock volume snapshot one v1; airlock volume clone one two; airlock volume ls
+airlock volume rm one two one@v1
 airlock mcp < /dev/null
 airlock tenant create native-only; airlock tenant set native-only --sandboxes 1; airlock tenant ls
 airlock key create ci --tenant native-only; airlock key ls; airlock tenant rm native-only

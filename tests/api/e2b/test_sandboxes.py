@@ -138,8 +138,9 @@ def test_each_change_is_recorded_in_order_under_the_next_epoch(server, envd):
 
 
 def test_every_record_has_a_tenant(server, envd, request):
-    # Fill every table: add a snapshot and a secret, and delete a sandbox that has an egress log.
+    # Fill every table: add a snapshot, a volume and a secret, and delete a sandbox that has an egress log.
     envd.snapshot()
+    server.api("POST", "/volumes", {"name": "kept"}).expect(201)
     assert server.api("POST", "/secrets", {"name": "kept", "value": "value"}).status == 201
     request.addfinalizer(lambda: server.api("DELETE", "/secrets/kept"))
     ended = server.create(policy={})
