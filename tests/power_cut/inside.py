@@ -68,13 +68,20 @@ def write_to_volume(server):
 
 
 def read_volumes(server):
+    """Then deletes them and their sandbox, because the emulated host needs that memory."""
     api = Native(server)
 
     def files_of(volume):
         paths = [each["path"] for each in api.get(volume + "/files:list").expect(200).json["data"]]
         return {path: api.get(f"{volume}/files?path={path}").body.decode() for path in paths}
 
-    return {each["name"]: files_of("/v1/volumes/" + each["name"]) for each in api.listed("/v1/volumes")}
+    volumes = api.listed("/v1/volumes")
+    found = {each["name"]: files_of("/v1/volumes/" + each["name"]) for each in volumes}
+    for each in volumes:
+        for sandbox in each["sandboxes"]:
+            api.finish(api.delete("/v1/sandboxes/" + sandbox["id"]))
+        api.delete("/v1/volumes/" + each["name"]).expect(200)
+    return found
 
 
 def stop_background_writeback():
@@ -155,10 +162,10 @@ def after(server, details):
 
     # No connect call is made for these sandboxes: the server must restart them itself.
     seen = {name: observe(lambda name=name: sandboxes[name].run(SYNCED)) for name in RUNNING}
+    seen["volume"] = observe(lambda: read_volumes(server))
     seen["suspended"] = observe(
         lambda: connect(server, sandboxes["suspended"]) or sandboxes["suspended"].run(LIVE)
     )
-    seen["volume"] = observe(lambda: read_volumes(server))
     seen["snapshot"] = observe(lambda: server.create(templateID="kept").run(LIVE))
 
     print(json.dumps(report | {"seen": seen, "clearing": observe(server.clear)}), flush=True)
