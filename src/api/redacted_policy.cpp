@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "policy/policy.h"
+#include "policy/edit.h"
 #include "policy/presets.h"
 
 namespace airlock::api {
@@ -24,6 +24,7 @@ bool only_refers_to_a_secret(std::string_view value) {
 }  // namespace
 
 boost::json::object redacted_policy(boost::json::object resolved) {
+  policy::remove_lapsed_rules(resolved, now());
   for (boost::json::value& rule : policy::list_at(resolved, "headers")) {
     for (auto& field : rule.at("set").as_object()) {
       if (!only_refers_to_a_secret(field.value().as_string())) field.value() = "[redacted]";

@@ -30,6 +30,10 @@ namespace airlock::cli {
   COMMAND(add_fork_command)                \
   COMMAND(add_snapshot_commands)           \
   COMMAND(add_mcp_command)                 \
+  SECTION("Network")                       \
+  COMMAND(add_allow_and_revoke_commands)   \
+  COMMAND(add_policy_commands)             \
+  COMMAND(add_watch_command)               \
   SECTION("Templates and storage")         \
   COMMAND(add_template_commands)           \
   COMMAND(add_volume_commands)             \

@@ -11,6 +11,8 @@ void add_policy_flags(CLI::App& app, client::PolicyOptions& options) {
                       "A host to block, even if an allow rule matches it");
   add_repeatable_flag(app, "--secret", "VAR=NAME@HOST", options.secrets,
                       "Set VAR to a placeholder, which is replaced by the secret NAME in requests to HOST");
+  app.add_flag("--ask", options.ask,
+               "Hold traffic that no rule covers until you answer, in `airlock watch` or the dashboard");
   app.add_option("--policy", options.file, "An egress policy in TOML. --allow, --deny and --secret add to it")
       ->type_name("FILE");
 }

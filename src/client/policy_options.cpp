@@ -22,6 +22,10 @@ json::object PolicyOptions::document() const {
   for (const std::string& rule : deny) add("--deny", "deny", json::value(valid_utf8(rule)));
   for (const std::string& grant : secrets)
     add("--secret", "secrets", policy::parse_secret_flag(valid_utf8(grant)));
+  if (ask && document["default"] == "allow")
+    throw Error(ErrorCode::invalid_argument,
+                "--ask would never ask, because the policy's default is to allow");
+  if (ask) document["default"] = "ask";
   return document;
 }
 

@@ -1,4 +1,4 @@
-// An egress policy, as given by --policy, --allow, --deny and --secret.
+// An egress policy, as given by --policy, --allow, --deny, --secret and --ask.
 #pragma once
 
 #include <boost/json.hpp>
@@ -10,6 +10,7 @@ struct PolicyOptions {
   std::vector<std::string> allow;
   std::vector<std::string> deny;
   std::vector<std::string> secrets;
+  bool ask = false;
 
   // Whether one of `secrets` sets that variable.
   [[nodiscard]] bool grants(std::string_view variable) const;

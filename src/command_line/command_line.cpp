@@ -34,7 +34,10 @@ CLI::App& CommandLine::add(CLI::App& parent, const char* name, const char* help,
                            std::function<int()> action) {
   CLI::App& command = *parent.add_subcommand(name, help)->footer("");
   command.group(&parent == &app_ ? section_ : "Commands");
-  return *command.callback([this, action = std::move(action)] { selected_action_ = action; });
+  return *command.callback([this, action = std::move(action)] {
+    // The callback of a subcommand comes before that of its parent.
+    if (!selected_action_) selected_action_ = action;
+  });
 }
 
 CLI::App& CommandLine::add_with_data_dir(CLI::App& parent, const char* name, const char* help,

@@ -12,7 +12,7 @@
 // awaited before the control plane is destroyed.
 #pragma once
 
-#include "control/egress/sandbox_egress.h"
+#include "control/egress/egress_review.h"
 #include "control/events/sandbox_events.h"
 #include "control/events/webhook_dispatcher.h"
 #include "control/events/webhooks.h"
@@ -98,6 +98,7 @@ struct ControlPlane {
   OnDemandTemplates on_demand{templates, builds, factory};
   Sandboxes sandboxes{services, registry, snapshots};
   SandboxEgress egress{services, registry};
+  EgressReview egress_review{services, registry, egress};
   SandboxMonitor monitor{services, registry};
 
   GuestAccess guests{registry};

@@ -8,9 +8,11 @@
 namespace airlock::gateway {
 
 GatewayConfig GatewayConfig::parse(const egress::Settings& settings, const egress::GatewayConfig& config) {
-  GatewayConfig parsed{.rules = policy::rules_from_json(config.policy_json(), settings.ceiling_json())};
-  for (const std::string& text : settings.opened_ranges())
-    parsed.rules.opened.push_back(policy::require_range(text));
+  GatewayConfig parsed{
+      .rules = policy::rules_from(
+          boost::json::parse(config.policy_json()),
+          {settings.ceiling_json(), {settings.opened_ranges().begin(), settings.opened_ranges().end()}},
+          now())};
   for (const egress::StoredSecret& secret : config.secrets()) {
     StoredSecret& stored = parsed.secrets[secret.name()];
     stored.value = Secret(secret.value());

@@ -13,6 +13,7 @@ namespace airlock::gateway {
 using policy::Decision;
 using policy::Destination;
 using policy::InspectionMode;
+using policy::Traffic;
 namespace reason = policy::reason;
 
 struct StoredSecret {

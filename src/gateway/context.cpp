@@ -2,16 +2,9 @@
 
 #include <fmt/format.h>
 
-namespace airlock::gateway {
+#include "policy/offers.h"
 
-std::string AuditSubject::remedy(const Decision& decision) const {
-  const auto parsed = policy::parse_host(host);
-  if (decision.reason != reason::kNotAllowed || !parsed) return {};
-  const bool usual_port = port == 0 || port == 80 || port == 443;
-  if (usual_port && std::holds_alternative<policy::Hostname>(*parsed)) return host;
-  const std::string where = Destination{*parsed, port}.text();
-  return scheme.empty() ? where : fmt::format("{}://{}", scheme, where);
-}
+namespace airlock::gateway {
 
 Context::Context(ServerLink& its_server_link, async::TaskScope& its_tasks)
     : server_link(its_server_link),
@@ -32,8 +25,16 @@ void Context::audit(const AuditSubject& subject, const Decision& decision) const
   record.set_path(subject.path.substr(0, kMaxText));
   record.set_reason(std::string(decision.reason));
   record.set_why(decision.why);
-  record.set_remedy(subject.remedy(decision));
+  record.set_remedy(remedy(subject, decision));
   server_link.record(std::move(record));
+}
+
+std::string Context::remedy(const AuditSubject& subject, const Decision& decision) const {
+  const auto host = decision.reason == reason::kNotAllowed ? policy::parse_host(subject.host) : std::nullopt;
+  if (!host) return {};
+  const auto offers =
+      offers_for(rules(), {subject.protocol, {*host, subject.port}, subject.method, subject.path});
+  return offers.empty() ? "" : offers.front().rule;
 }
 
 Decision Context::too_many_flows() const {

@@ -3,6 +3,7 @@
 
 #include "gateway/idle_upstreams.h"
 #include "gateway/limits.h"
+#include "gateway/questions.h"
 #include "gateway/server_link.h"
 #include "net/tls/stream.h"
 
@@ -13,13 +14,10 @@ struct AuditSubject {
   egress::Record::Kind kind;
   std::string host;
   std::uint16_t port = 0;
-  // "http" or "https", if the guest is known to speak that protocol.
-  std::string_view scheme;
+  // HTTP or HTTPS only if the guest is known to speak it.
+  Traffic::Protocol protocol = Traffic::Protocol::tcp;
   std::string method;
   std::string path;
-
-  // The rule that would allow the traffic, if it was refused because no rule matched.
-  [[nodiscard]] std::string remedy(const Decision& decision) const;
 };
 
 class Context {
@@ -35,9 +33,12 @@ class Context {
   ConcurrencyLimit flows;
   TokenBucket dns_rate;
   TokenBucket bandwidth;
+  Questions questions{server_link};
 
   [[nodiscard]] const policy::Rules& rules() const { return server_link.config()->rules; }
   void audit(const AuditSubject& subject, const Decision& decision) const;
+  // The narrowest rule that would allow the traffic, if it was refused because no rule matched.
+  [[nodiscard]] std::string remedy(const AuditSubject& subject, const Decision& decision) const;
   [[nodiscard]] Decision too_many_flows() const;
 
   // Created at first use, because many gateways never see TLS.

@@ -75,9 +75,7 @@ Task<Dialer::Socket> start_tls(Dialer::Socket plain, policy::Proxy::Tls wanted, 
 }  // namespace
 
 void check_unresolved(const policy::Rules& rules, Route& route) {
-  const std::string name = text_of(route.destination.host);
-  if (const auto* literal = std::get_if<Address>(&route.destination.host)) route.address = *literal;
-  if (name == "localhost" || name.ends_with(".localhost")) route.address = Address::v4(INADDR_LOOPBACK);
+  if (const auto address = address_without_lookup(route.destination.host)) route.address = address;
   if (route.address) require(rules.decide_address(route.destination, *route.address, own_addresses()));
 }
 

@@ -37,7 +37,8 @@ Task<std::string> answer(Context& context, std::string_view query, size_t limit)
   const auto question = dns::parse_question(query);
   if (!question) co_return "";
   const auto name = policy::Hostname::parse(question->name);
-  const AuditSubject subject{egress::Record::DNS, name ? name->text() : question->name};
+  const AuditSubject subject{egress::Record::DNS, name ? name->text() : question->name, 0,
+                             Traffic::Protocol::dns};
   const ConcurrencyLimit::Share share = context.flows.take();
   if (!context.dns_rate.try_take() || !share) {
     context.audit(subject,

@@ -57,7 +57,7 @@ class Flow {
 
  private:
   Task<> route() {
-    Decision decision = context_.rules().decide_flow(destination_);
+    Decision decision = decide(context_.rules());
     const bool for_forward_proxy =
         destination_.port == 80 && context_.dialer.forward_proxy_for(destination_) != nullptr;
     if (decision.handling == InspectionMode::tcp && !for_forward_proxy) {
@@ -67,15 +67,41 @@ class Flow {
     }
     // Even a refused flow is read, because it may name an allowed host. If not, the guest can be told why it
     // was refused.
-    const bool web_port = destination_.port == 80 || destination_.port == 443;
+    const bool web_port = policy::is_web_port(destination_.port);
     const std::string opening =
         co_await peek(decision.allowed() || web_port ? kHelloLimit : kRefusedFlowWait);
     if (opening.starts_with(kTlsHandshake)) co_return co_await route_tls();
-    if (!decision.allowed() && !looks_like_http(opening)) throw Refused(decision);
+    if (!decision.allowed() && !looks_like_http(opening)) {
+      // A rule for a name on a web port inspects the traffic, so a yes could not let another protocol pass.
+      const bool has_web_name = web_port && std::holds_alternative<policy::Hostname>(destination_.host);
+      if (has_web_name || !needs_question()) throw Refused(decision);
+      co_await ask();
+      co_return co_await route();
+    }
     if (opening.empty()) co_return;
     inspecting_ = true;
-    co_await inspect_http1(context_, guest_, {Transport::plain, destination_});
+    co_await inspect_http1(context_, guest_, {Transport::plain, destination_, guest_.fd()});
     co_await close_gracefully(guest_);
+  }
+
+  // HTTPS that no rule covers is inspected under a policy that asks, so that a question can name the request.
+  [[nodiscard]] Decision decide(const policy::Rules& rules) const {
+    if (protocol_ == Traffic::Protocol::https && rules.would_ask(traffic()))
+      return {.handling = InspectionMode::inspect};
+    return decide_with(approval_, rules,
+                       [this](const policy::Rules& each) { return each.decide_flow(destination_); });
+  }
+
+  [[nodiscard]] Traffic traffic() const { return {protocol_, destination_}; }
+  [[nodiscard]] bool needs_question() const {
+    return approval_ == Approval::none && protocol_ == Traffic::Protocol::tcp &&
+           context_.rules().would_ask(traffic());
+  }
+
+  Task<> ask() {
+    // A client of another protocol may have sent all of its input, and still be waiting for the reply.
+    const auto has_left = [this] { return has_hung_up(guest_.fd(), HalfClose::keeps_waiting); };
+    approval_ = co_await context_.questions.hold(traffic(), has_left);
   }
 
   Task<std::string> peek(Duration limit) {
@@ -86,7 +112,6 @@ class Flow {
   }
 
   Task<> route_tls() {
-    scheme_ = "https";
     tls::Stream secured(guest_, context_.tls_server());
     std::optional<tls::ClientHello> read;
     if (const auto error = co_await async::attempt(async::with_timeout(
@@ -94,7 +119,12 @@ class Flow {
       throw Refused(reason::kMalformed, error->what());
     }
     tls::ClientHello hello = async::take_result(read);
+    if (destination_.port == 443 || hello.offers_http) protocol_ = Traffic::Protocol::https;
     Decision decision = decide_hello(hello);
+    if (decision.reason == reason::kNotAllowed && needs_question()) {
+      co_await ask();
+      decision = decide_hello(hello);
+    }
     if (decision.handling == InspectionMode::inspect) co_return co_await terminate_tls(secured);
     if (decision.allowed()) {
       const auto refusal = co_await relay(decision, std::move(hello.bytes));
@@ -114,12 +144,12 @@ class Flow {
       if (!host) return policy::refusal(reason::kMalformed, "its TLS server name is not a host name");
       destination_.host = *host;
     } else if (std::holds_alternative<policy::Hostname>(destination_.host)) {
-      const Decision decision = context_.rules().decide_flow(destination_);
-      return decision.allowed()
+      const Decision decision = decide(context_.rules());
+      return decision.allowed() || needs_question()
                  ? policy::refusal(reason::kHostMismatch, "its TLS ClientHello names no server")
                  : decision;
     }
-    return context_.rules().decide_flow(destination_);
+    return decide(context_.rules());
   }
 
   Task<> terminate_tls(tls::Stream& secured) {
@@ -136,10 +166,10 @@ class Flow {
     }
     inspecting_ = true;
     const auto inspect = secured.speaks_http2() ? inspect_http2 : inspect_http1;
-    require(context_.rules().decide_flow(destination_));
+    require(decide(context_.rules()));
     co_await context_.server_link.while_allowed(
-        [this](const GatewayConfig& config) { return config.rules.decide_flow(destination_); },
-        inspect(context_, secured, {Transport::tls, destination_}));
+        [this](const GatewayConfig& config) { return decide(config.rules); },
+        inspect(context_, secured, {Transport::tls, destination_, guest_.fd()}));
     co_await close_gracefully(secured);
   }
 
@@ -148,7 +178,7 @@ class Flow {
     Route route{destination_};
     std::optional<Decision> refusal;
     const auto recheck = [&](const GatewayConfig& config) {
-      const Decision rewritten = config.rules.decide_flow(destination_);
+      const Decision rewritten = decide(config.rules);
       if (rewritten.allowed() && rewritten.handling < decision.handling)
         return policy::refusal(reason::kRevoked, "it has to be inspected");
       return rewritten.allowed() ? Dialer::recheck(config, route) : rewritten;
@@ -179,14 +209,15 @@ class Flow {
   }
 
   void audit(const Decision& decision) const {
-    context_.audit({egress::Record::CONNECTION, text_of(destination_.host), destination_.port, scheme_},
+    context_.audit({egress::Record::CONNECTION, text_of(destination_.host), destination_.port, protocol_},
                    decision);
   }
 
   Context& context_;
   MeteredSocket guest_;
   Destination destination_;
-  std::string_view scheme_;
+  Traffic::Protocol protocol_ = Traffic::Protocol::tcp;
+  Approval approval_ = Approval::none;
   // Once this is set, each request is logged separately.
   bool inspecting_ = false;
 };

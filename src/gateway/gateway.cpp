@@ -22,6 +22,7 @@ Task<> serve(ListeningSockets sockets) {
     co_await server_link.await_first_config();
     Context& ready = context.emplace(server_link, tasks);
     tasks.spawn("closing idle connections", ready.idle_upstreams.keep_closing(server_link));
+    tasks.spawn("ending unanswered questions", ready.questions.keep_expiring());
     co_await async::race(accept_flows(ready, tcp), serve_dns(ready, queries));
   };
   co_await tasks.run(async::race(server_link.run(), serve_guest()));

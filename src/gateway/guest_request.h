@@ -13,6 +13,12 @@ struct GuestConnection {
   Transport transport;
   // Under TLS, the host is the name in the ClientHello. Without TLS, only the port is used.
   Destination destination;
+  // The guest's socket, which the flow owns.
+  int socket = -1;
+
+  [[nodiscard]] Traffic::Protocol protocol() const {
+    return transport == Transport::tls ? Traffic::Protocol::https : Traffic::Protocol::http;
+  }
 };
 
 struct GuestRequest {

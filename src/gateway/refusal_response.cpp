@@ -7,11 +7,11 @@
 namespace airlock::gateway {
 namespace {
 
-std::string advice_for(const AuditSubject& subject, const Decision& decision) {
-  if (const std::string rule = subject.remedy(decision); !rule.empty()) {
+std::string advice_for(const Decision& decision, const std::string& remedy) {
+  if (!remedy.empty()) {
     return "Nothing inside the sandbox can change this, so do not retry or look for a way around it. If you "
            "need this host, ask whoever runs the sandbox to allow it, for example with: --allow " +
-           shell_word(rule);
+           shell_word(remedy);
   }
   if (decision.reason == reason::kUpstream || decision.reason == reason::kLimit)
     return "The policy allows it, and a later try may work.";
@@ -20,14 +20,15 @@ std::string advice_for(const AuditSubject& subject, const Decision& decision) {
 
 }  // namespace
 
-Task<> send_refusal(http::ServerChannel& incoming, AuditSubject subject, Decision decision) {
+Task<> send_refusal(http::ServerChannel& incoming, AuditSubject subject, Decision decision,
+                    std::string remedy) {
   const std::map<std::string_view, unsigned> statuses = {
       {reason::kUpstream, 502}, {reason::kLimit, 429}, {reason::kMalformed, 400}};
   const unsigned status = statuses.contains(decision.reason) ? statuses.at(decision.reason) : 403;
   const std::string body =
       fmt::format("Airlock's gateway {} this request to {}, port {}: {}.\n{}\n",
                   status == 502 ? "could not complete" : "blocked", printable(subject.host, 300),
-                  subject.port, decision.why, advice_for(subject, decision));
+                  subject.port, decision.why, advice_for(decision, remedy));
   co_await incoming.send(
       {status,
        {{"Content-Type", "text/plain; charset=utf-8"}, {"Airlock-Refusal", std::string(decision.reason)}}},

@@ -7,6 +7,7 @@
 namespace airlock::gateway {
 
 // Says what was refused, why, and what to do next, in words that an agent can act on.
-Task<> send_refusal(http::ServerChannel& incoming, AuditSubject subject, Decision decision);
+Task<> send_refusal(http::ServerChannel& incoming, AuditSubject subject, Decision decision,
+                    std::string remedy = {});
 
 }  // namespace airlock::gateway

@@ -1,6 +1,7 @@
 #include "gateway/request_pipeline.h"
 
 #include "gateway/filters/add_credentials.h"
+#include "gateway/filters/ask.h"
 #include "gateway/filters/audit.h"
 #include "gateway/filters/authorize.h"
 #include "gateway/filters/normalize.h"
@@ -13,12 +14,14 @@ namespace airlock::gateway {
 namespace {
 
 Task<> run_filters(Context& context, UpstreamPool& origins, GuestRequest& guest, RequestAudit& audit) {
+  const Approval approval =
+      context.rules().sandbox.asks ? co_await ask_if_uncovered(context, guest, audit) : Approval::none;
   const auto config = context.server_link.config();
 
   const NormalizedRequest request =
       normalize_request(guest.channel.request(), guest.connection, config->rules);
   audit.identify(request);
-  const Decision decision = authorize(*config, request);
+  const Decision decision = authorize(*config, request, approval);
   http::Request outgoing = add_credentials(*config, request, guest.connection.transport, decision);
   audit.record(decision);
 
@@ -36,7 +39,7 @@ Task<> run_filters(Context& context, UpstreamPool& origins, GuestRequest& guest,
 
   // A policy change that denies the request cancels it.
   const auto recheck = [&](const GatewayConfig& latest) {
-    return reauthorize(latest, request, decision, route);
+    return reauthorize(latest, request, approval, decision, route);
   };
   co_await context.server_link.while_allowed(recheck, send_and_redact());
 }
@@ -56,7 +59,7 @@ Task<> handle_request(Context& context, UpstreamPool& origins, GuestRequest gues
   }
   audit.record(failure);
   if (!guest.can_explain_failure) throw Refused(failure);
-  co_await send_refusal(guest.channel, audit.subject(), failure);
+  co_await send_refusal(guest.channel, audit.subject(), failure, context.remedy(audit.subject(), failure));
 }
 
 }  // namespace airlock::gateway

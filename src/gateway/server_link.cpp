@@ -6,12 +6,32 @@
 #include "base/scope_guard.h"
 
 namespace airlock::gateway {
+namespace {
+
+// The outbox grows this large only without a server, and the next server is sent the whole state anyway.
+constexpr size_t kMaxOutboxBytes = 16 * kMiB;
+
+}  // namespace
 
 Task<> ServerLink::await_first_config() {
   return config_changed_.until([this] { return config_ != nullptr; });
 }
 
-Task<> ServerLink::run() {
+Task<> ServerLink::run() { return async::race(keep_serving(), keep_dropping_lapsed_rules()); }
+
+Task<> ServerLink::keep_dropping_lapsed_rules() {
+  for (;;) {
+    co_await config_changed_.until([this] { return config_ && config_->rules.next_lapse() != Time::max(); });
+    // One long sleep would miss a new config, and a change of the wall clock.
+    co_await async::sleep(250ms);
+    if (config_->rules.next_lapse() > now()) continue;
+    GatewayConfig rest{config_->rules, config_->secrets};
+    rest.rules.drop_lapsed_rules(now());
+    enforce(std::move(rest));
+  }
+}
+
+Task<> ServerLink::keep_serving() {
   for (;;) {
     async::Descriptor server(co_await async::accept(listener_));
     resend_state();
@@ -25,6 +45,7 @@ void ServerLink::resend_state() {
   outbox_.clear();
   for (const egress::Name& name : names_.all()) announce(name);
   for (const auto& awaited : awaited_certificates_) send(awaited->request);
+  if (latest_questions_.has_questions()) send(latest_questions_);
 }
 
 Task<> ServerLink::keep_receiving(async::Descriptor& server) {
@@ -43,6 +64,7 @@ Task<> ServerLink::keep_receiving(async::Descriptor& server) {
         awaited_certificates_.pop_front();
         has_certificate_.notify_all();
         break;
+      case egress::ToGateway::kAnswer: on_answer(message.answer()); break;
       default: throw Error(ErrorCode::unsupported, "the server sent an unknown message");
     }
   }
@@ -59,12 +81,17 @@ Task<> ServerLink::take_settings(async::Descriptor& server, const egress::Settin
   throw Error(ErrorCode::unsupported, "the server's settings have changed");
 }
 
-Task<> ServerLink::apply(const egress::GatewayConfig& config) {
-  config_ = std::make_shared<const GatewayConfig>(GatewayConfig::parse(settings_, config));
+void ServerLink::enforce(GatewayConfig config) {
+  config_ = std::make_shared<const GatewayConfig>(std::move(config));
   for (Watch& watch : watches_) {
     if (const Decision decision = watch.recheck(*config_); !decision.allowed()) watch.refusal = decision;
   }
   config_changed_.notify_all();
+  on_config();
+}
+
+Task<> ServerLink::apply(const egress::GatewayConfig& config) {
+  enforce(GatewayConfig::parse(settings_, config));
   co_await watch_ended_.until([this] {
     return std::ranges::none_of(watches_, [](const Watch& each) { return each.refusal.has_value(); });
   });
@@ -100,11 +127,15 @@ void ServerLink::note_traffic() {
   send(message);
 }
 
+void ServerLink::report_questions(egress::Questions questions) {
+  *latest_questions_.mutable_questions() = std::move(questions);
+  if (outbox_.size() < kMaxOutboxBytes) send(latest_questions_);
+}
+
 void ServerLink::announce(const egress::Name& name) {
   egress::FromGateway message;
   *message.mutable_name() = name;
-  // The outbox grows this large only without a server, and the next server is sent every name anyway.
-  if (outbox_.size() < 16 * kMiB) send(message);
+  if (outbox_.size() < kMaxOutboxBytes) send(message);
 }
 
 Task<> ServerLink::keep_sending(async::Descriptor& server) {

@@ -1,5 +1,6 @@
 // The gateway's connection to the server. It receives configs and certificates, and sends egress records.
-// While no server is connected, the last config stays in force and outgoing messages are buffered.
+// While no server is connected, the last config stays in force, its rules still lapse, and outgoing messages
+// are buffered.
 #pragma once
 
 #include <list>
@@ -34,6 +35,11 @@ class ServerLink {
   Task<std::string> certificate_for(std::string host, std::string public_key);
   void record(egress::Record record);
   void note_traffic();
+  void report_questions(egress::Questions questions);
+
+  // Both are called as the message arrives, and must not block.
+  std::function<void(const egress::Answer&)> on_answer = [](const egress::Answer&) {};
+  std::function<void()> on_config = [] {};
 
  private:
   struct Watch {
@@ -50,6 +56,9 @@ class ServerLink {
   Task<> keep_receiving(async::Descriptor& server);
   Task<> take_settings(async::Descriptor& server, const egress::Settings& settings);
   Task<> apply(const egress::GatewayConfig& config);
+  void enforce(GatewayConfig config);
+  Task<> keep_dropping_lapsed_rules();
+  Task<> keep_serving();
   Task<> keep_sending(async::Descriptor& server);
   void send(const egress::FromGateway& message);
   void announce(const egress::Name& name);
@@ -62,6 +71,7 @@ class ServerLink {
   async::Condition has_output_;
   std::uint32_t lost_records_ = 0;
   Instant traffic_reported_at_;
+  egress::FromGateway latest_questions_;
 
   egress::Settings settings_;
   std::shared_ptr<const GatewayConfig> config_;

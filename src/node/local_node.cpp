@@ -183,7 +183,7 @@ Task<> LocalNode::hand_over() {
   co_await cache_.destroy_booting_vms();
   co_await volumes_.close();
   for (const auto& [id, sandbox_vms] : std::map(sandboxes_))
-    co_await sandbox_vms.vms.front().egress->save_state();
+    co_await sandbox_vms.vms.front().egress->hand_over();
   // The reserve is kept while guests run, since they could fill the disk before the next server starts.
   if (sandboxes_.empty()) co_await async::offload([this] { storage_.reserve().close(); });
 }
@@ -257,6 +257,14 @@ Task<std::vector<EgressRecord>> LocalNode::egress_log(SandboxId id, std::int64_t
   if (!sandboxes_.contains(id)) throw not_on_this_node(id);
   // A replacement VM continues the log of the VM that it replaces.
   co_return sandboxes_.at(id).vms.back().egress->log().after(after_sequence);
+}
+
+LocalEgressMonitor::Gateways LocalNode::gateways() const {
+  LocalEgressMonitor::Gateways gateways;
+  for (const auto& [id, sandbox_vms] : sandboxes_) {
+    if (!sandbox_vms.vms.empty()) gateways.push_back(sandbox_vms.vms.back().egress);
+  }
+  return gateways;
 }
 
 Task<> LocalNode::log_host_port(SandboxId id, std::uint16_t port) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "node/disk/write_limiter.h"
+#include "node/egress/local_egress_monitor.h"
 #include "node/pool/spare_jails.h"
 #include "node/pool/template_warmer.h"
 #include "node/snapshot/snapshot_store.h"
@@ -49,6 +50,7 @@ class LocalNode final : public InProcessNode {
   // blank. The VM belongs to no sandbox, and is destroyed when the work ends or the server stops.
   Task<> with_builder(VmConfig vm_config, DiskWriter write_disk, EgressSpec egress,
                       std::function<Task<>(Vm&)> work);
+  EgressMonitor& egress_monitor() { return egress_monitor_; }
   LocalVolumes& volumes() { return volumes_; }
   // For a cluster's node, whose sandboxes can mount the volumes of other nodes. Call this before adopt().
   void set_volume_exporter(VolumeExporter& exporter) { exporter_ = &exporter; }
@@ -125,6 +127,7 @@ class LocalNode final : public InProcessNode {
   [[nodiscard]] WriteHoldReason hold_of(const Vm& vm) const;
   static Error write_hold_error(WriteHoldReason hold, std::string_view consequence);
   static Error not_on_this_node(const SandboxId& id);
+  [[nodiscard]] LocalEgressMonitor::Gateways gateways() const;
   SandboxVm& find(const SandboxId& id);
   SandboxVm* find_vm(const SandboxId& id, const VmId& vm);
   SandboxVm& advance_epoch(const SandboxId& id, Epoch epoch);
@@ -133,6 +136,7 @@ class LocalNode final : public InProcessNode {
   Storage& storage_;
   GuestSetup guest_setup_;
   EgressSetup egress_setup_;
+  LocalEgressMonitor egress_monitor_{egress_setup_.settings, [this] { return gateways(); }};
   MemoryBudget memory_budget_;
   SnapshotCache cache_;
   SnapshotStore snapshots_;

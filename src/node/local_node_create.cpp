@@ -155,7 +155,7 @@ Task<> LocalNode::assign_to_sandbox(SandboxVm& sandbox_vm, const SandboxSpec& sp
       co_await sandbox_vm.vm->sync();
     }
     sandbox_vm.egress = std::make_shared<GatewayController>(*sandbox_vm.vm, egress_setup_, spec.egress);
-    sandbox_vm.egress->inherit(names, spec.egress_log);
+    sandbox_vm.egress->inherit(names, spec.egress_log, spec.egress_log_state);
     guest::Init identity = identity_of(spec.vm_config.profile, spec.env, guest_setup_.environment());
     identity.set_reclaim_cache(true);
     sandbox_vm.has_volumes = !spec.volumes.empty();

@@ -103,6 +103,9 @@ struct SnapshotOrigin {
   bool is_last_use = false;
 };
 
+// A log is incomplete if its node or its server stopped without warning.
+enum class LogState : bool { complete, may_lack_records };
+
 struct SandboxSpec {
   SandboxId id;
   VmConfig vm_config;
@@ -112,6 +115,7 @@ struct SandboxSpec {
   std::optional<SnapshotOrigin> origin;
   // The egress log to continue.
   std::vector<EgressRecord> egress_log;
+  LogState egress_log_state = LogState::complete;
   // More creates with this VmConfig are likely.
   bool worth_pooling = false;
   VolumeMounts volumes;

@@ -41,6 +41,9 @@ class Range {
   static std::optional<Range> parse(std::string_view text);
 
   [[nodiscard]] bool contains(const Address& address) const;
+  [[nodiscard]] bool contains(const Range& other) const {
+    return bits_ <= other.bits_ && contains(other.first_);
+  }
   [[nodiscard]] unsigned prefix_length() const { return bits_ - (first_.is_v4() ? 96 : 0); }
   // Whether this is 0.0.0.0/0 or ::/0.
   [[nodiscard]] bool is_everything() const { return prefix_length() == 0; }

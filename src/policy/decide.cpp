@@ -42,7 +42,8 @@ Decision apply_rules(const Policy& policy, const RulePredicate& allows, const Ru
 }
 
 Decision limit_to_ceiling(const Decision& ceiling, Decision own) {
-  if (!own.allowed()) return own;
+  // Where a rule is missing and could not help, the ceiling is the more useful reason.
+  if (!own.allowed() && (ceiling.allowed() || own.reason != reason::kNotAllowed)) return own;
   if (!ceiling.allowed()) return refusal(reason::kCeiling, "under the operator's ceiling, " + ceiling.why);
   own.handling = std::min(own.handling, ceiling.handling);
   own.require_credential = own.require_credential || ceiling.require_credential;
@@ -60,7 +61,7 @@ Decision name_decision(const Policy& policy, const Host& host) {
 // On a web port, traffic that an open policy allows is still inspected in two cases: a credential may have to
 // be added, or an address could be used in place of a denied name.
 bool needs_inspection(const Policy& policy, const Destination& destination) {
-  if (destination.port != 80 && destination.port != 443) return false;
+  if (!is_web_port(destination.port)) return false;
   return policy.has_credentials_for(destination) ||
          (policy.allow_by_default &&
           first(policy.deny, [](const Rule& rule) { return !rule.host.names_addresses(); }) != nullptr);
@@ -99,8 +100,7 @@ Decision request_decision(const Policy& policy, const Destination& destination, 
       return under[static_cast<size_t>(std::ranges::find(prefixes, prefix) - prefixes.begin())];
     };
     const RulePredicate matches = [&](const Rule& rule) {
-      return rule.covers(destination) &&
-             (rule.methods.empty() || std::ranges::count(rule.methods, method) > 0) &&
+      return rule.covers(destination) && rule.covers_method(method) &&
              (rule.paths.empty() || std::ranges::any_of(rule.paths, path_fits));
     };
     const Decision decision = apply_rules(policy, matches, matches);
@@ -137,6 +137,33 @@ Decision Rules::decide_request(const Destination& destination, const std::string
                                const std::string& path) const {
   return limit_to_ceiling(request_decision(ceiling, destination, method, path),
                           request_decision(sandbox, destination, method, path));
+}
+
+Decision Rules::decide(const Traffic& traffic) const {
+  const Destination& destination = traffic.destination;
+  if (traffic.protocol == Traffic::Protocol::dns) return decide_name(destination.host);
+  Decision decision = traffic.is_request() ? decide_request(destination, traffic.method, traffic.path)
+                                           : decide_flow(destination);
+  const auto address = address_without_lookup(destination.host);
+  if (!address || (!decision.allowed() && decision.reason != reason::kNotAllowed)) return decision;
+  Decision for_address = decide_address(destination, *address, {});
+  return for_address.allowed() ? decision : for_address;
+}
+
+bool Rules::would_ask(const Traffic& traffic) const {
+  return sandbox.asks && decide(traffic).reason == reason::kNotAllowed &&
+         after_approval().decide(traffic).allowed();
+}
+
+Rules Rules::after_approval() const {
+  Rules approved = *this;
+  approved.sandbox.allow_by_default = sandbox.allow_by_default || sandbox.asks;
+  return approved;
+}
+
+void Rules::drop_lapsed_rules(Time now) {
+  sandbox.drop_lapsed_rules(now);
+  ceiling.drop_lapsed_rules(now);
 }
 
 bool Rules::tells_requests_apart(const Destination& destination) const {

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "policy/policy.h"
+#include "policy/traffic.h"
 
 namespace airlock::policy {
 
@@ -53,12 +54,21 @@ struct Rules {
   // The special-use addresses that the operator has opened.
   std::vector<Range> opened;
 
+  void drop_lapsed_rules(Time now);
+  [[nodiscard]] Time next_lapse() const { return std::min(sandbox.next_lapse(), ceiling.next_lapse()); }
+
   // Whether any port of that host is allowed, in which case its name may be looked up.
   [[nodiscard]] Decision decide_name(const Host& host) const;
   [[nodiscard]] Decision decide_flow(const Destination& destination) const;
   // `path` has no query.
   [[nodiscard]] Decision decide_request(const Destination& destination, const std::string& method,
                                         const std::string& path) const;
+  // All the checks that are possible without resolving a name or knowing the host's own addresses.
+  [[nodiscard]] Decision decide(const Traffic& traffic) const;
+  // Whether the traffic is held for a question. Only traffic that a yes would let through is.
+  [[nodiscard]] bool would_ask(const Traffic& traffic) const;
+  // The rules for traffic that the user has approved once. Deny rules and the operator's limits still apply.
+  [[nodiscard]] Rules after_approval() const;
   // Whether any rule for the destination names methods or paths.
   [[nodiscard]] bool tells_requests_apart(const Destination& destination) const;
   // Whether a rule names the address, by itself or in a range no wider than /8. Wider ranges are how a policy

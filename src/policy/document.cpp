@@ -19,16 +19,6 @@ bool is_word(std::string_view text) {
 
 bool is_preset(const Reader& item) { return item.is_text() && trim(item.text()).starts_with('@'); }
 
-std::string require_method(std::string_view typed) {
-  if (!is_word(typed)) {
-    throw Error(ErrorCode::invalid_argument,
-                in_quotes(typed) + " is not an HTTP method; give each host a rule of its own");
-  }
-  std::string method(typed);
-  std::ranges::transform(method, method.begin(), [](char c) { return static_cast<char>(std::toupper(c)); });
-  return method;
-}
-
 std::string require_path(std::string_view path) {
   if (path.ends_with("/*")) path.remove_suffix(1);
   if (!path.starts_with('/') || path.size() > 1024 || path.find_first_of("*?#") != std::string_view::npos ||
@@ -37,6 +27,16 @@ std::string require_path(std::string_view path) {
                 in_quotes(path) + " is not a path prefix; write it like /v1/, with no wildcard");
   }
   return std::string(path);
+}
+
+Time require_time(std::string_view text) {
+  if (const auto time = parse_rfc3339(text)) return *time;
+  throw Error(ErrorCode::invalid_argument, in_quotes(text) + " is not a time such as 2030-01-02T03:04:05Z");
+}
+
+std::chrono::milliseconds require_ask_timeout(std::string_view text) {
+  if (const auto time = parse_duration(text); time && *time <= std::chrono::hours(1)) return *time;
+  throw Error(ErrorCode::invalid_argument, in_quotes(text) + " is not a time of up to 1h, such as 30s");
 }
 
 std::string require_header_name(std::string_view name) {
@@ -57,8 +57,7 @@ std::vector<Reader> scope_items(const Reader& list) {
 }
 
 void choose_handling(Rule& rule, bool web, const Reader& mode) {
-  const bool web_ports =
-      std::ranges::all_of(rule.ports, [](std::uint16_t port) { return port == 80 || port == 443; });
+  const bool web_ports = std::ranges::all_of(rule.ports, is_web_port);
   const bool needs_requests = rule.depends_on_request() || rule.require_credential;
   const bool inspect = web || needs_requests || (web_ports && !rule.host.names_addresses());
   rule.handling = inspect ? InspectionMode::inspect : InspectionMode::tcp;
@@ -72,7 +71,7 @@ void choose_handling(Rule& rule, bool web, const Reader& mode) {
 // Returns one Rule for each port, because ports can be handled differently.
 std::vector<Rule> parse_rule(const Reader& item, Effect effect) {
   if (!item.is_text() && effect == Effect::allow)
-    item.allow_keys({"host", "ports", "methods", "paths", "mode", "require_credential"});
+    item.allow_keys({"host", "ports", "methods", "paths", "mode", "require_credential", "until"});
   if (!item.is_text() && effect == Effect::deny) item.allow_keys({"host", "ports", "methods", "paths"});
   const Reader host = item.is_text() ? item : item["host"];
   bool web = false;
@@ -90,6 +89,7 @@ std::vector<Rule> parse_rule(const Reader& item, Effect effect) {
     rule.methods.push_back(method.parsed(require_method));
   for (const Reader& path : scope_items(item["paths"])) rule.paths.push_back(path.parsed(require_path));
   rule.require_credential = item["require_credential"].flag();
+  if (item["until"].present()) rule.until = item["until"].parsed(require_time);
 
   // Without ports, a deny rule covers every port. So does an allow rule for addresses, unless it is about
   // HTTP.
@@ -220,6 +220,16 @@ std::map<std::string, std::string> parse_identity_tokens(const Reader& table) {
 
 }  // namespace
 
+std::string require_method(std::string_view typed) {
+  if (!is_word(typed)) {
+    throw Error(ErrorCode::invalid_argument,
+                in_quotes(typed) + " is not an HTTP method; give each host a rule of its own");
+  }
+  std::string method(typed);
+  std::ranges::transform(method, method.begin(), [](char c) { return static_cast<char>(std::toupper(c)); });
+  return method;
+}
+
 std::string require_secret_name(std::string_view name) {
   if (!is_word(name) || name.size() > 128 || lower_case(name).starts_with("sec_")) {
     throw Error(ErrorCode::invalid_argument,
@@ -256,19 +266,25 @@ std::string require_credential_host(std::string_view typed) {
   return lower_case(parts.host);
 }
 
-Rules rules_from_json(std::string_view sandbox, std::string_view ceiling) {
-  return {parse_policy(json::parse(sandbox)), parse_policy(json::parse(ceiling))};
+Rules rules_from(const json::value& sandbox, const OperatorLimits& limits, Time now) {
+  Rules rules{parse_policy(sandbox), parse_policy(json::parse(limits.ceiling_json))};
+  for (const std::string& text : limits.opened_ranges) rules.opened.push_back(require_range(text));
+  rules.drop_lapsed_rules(now);
+  return rules;
 }
 
 Policy parse_policy(const json::value& document) {
   const Reader root(&document, "");
-  root.allow_keys(
-      {"default", "precedence", "allow", "deny", "headers", "secrets", "proxy", "identity_tokens"});
-  Policy policy{.allow_by_default = root["default"].choice({"deny", "allow"}) == 1,
+  root.allow_keys({"default", "ask_timeout", "precedence", "allow", "deny", "headers", "secrets", "proxy",
+                   "identity_tokens"});
+  const size_t uncovered = root["default"].choice({"deny", "allow", "ask"});
+  Policy policy{.allow_by_default = uncovered == 1,
                 .allow_wins = root["precedence"].choice({"deny", "allow"}) == 1,
+                .asks = uncovered == 2,
                 .allow = parse_rules(root["allow"], Effect::allow),
                 .deny = parse_rules(root["deny"], Effect::deny),
                 .identity_tokens = parse_identity_tokens(root["identity_tokens"])};
+  if (root["ask_timeout"].present()) policy.ask_timeout = root["ask_timeout"].parsed(require_ask_timeout);
   for (const Reader& item : root["headers"].items())
     policy.header_rules.push_back(parse_header_rule(item, policy));
   for (const Reader& item : root["secrets"].items()) policy.grants.push_back(parse_grant(item));

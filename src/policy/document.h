@@ -34,6 +34,8 @@ Policy parse_policy(const json::value& document);
 // Converts "VARIABLE=name@host,host" to an item of `secrets`.
 json::object parse_secret_flag(std::string_view text);
 
+// Returns the method in capitals.
+std::string require_method(std::string_view typed);
 // Returns the name in lower case, as it is stored.
 std::string require_secret_name(std::string_view name);
 // A secret's name, or its random reference.
@@ -43,6 +45,13 @@ Range require_range(std::string_view typed);
 // Validates a host that a credential may be sent to, and strips any scheme that was pasted with it.
 std::string require_credential_host(std::string_view typed);
 
-Rules rules_from_json(std::string_view sandbox, std::string_view ceiling);
+// What the operator imposes on every sandbox of a node.
+struct OperatorLimits {
+  std::string ceiling_json = R"({"default":"allow"})";
+  std::vector<std::string> opened_ranges;
+};
+
+// Leaves out the rules that have lapsed by `now`.
+Rules rules_from(const json::value& sandbox, const OperatorLimits& limits, Time now);
 
 }  // namespace airlock::policy

@@ -53,6 +53,12 @@ std::optional<Host> parse_host(std::string_view text) {
   return std::nullopt;
 }
 
+std::optional<Address> address_without_lookup(const Host& host) {
+  if (const auto* literal = std::get_if<Address>(&host)) return *literal;
+  const std::string name = text_of(host);
+  return name == "localhost" || name.ends_with(".localhost") ? Address::parse("127.0.0.1") : std::nullopt;
+}
+
 std::string text_of(const Host& host) {
   return std::visit([](const auto& each) { return std::string(each.text()); }, host);
 }
@@ -97,6 +103,13 @@ bool HostPattern::overlaps(const HostPattern& other) const {
   if (!name_ || !other.name_) return true;
   return (name_ == other.name_ && wildcard_ == other.wildcard_) ||
          (wildcard_ && other.name_->is_below(*name_)) || (other.wildcard_ && name_->is_below(*other.name_));
+}
+
+bool HostPattern::contains(const HostPattern& other) const {
+  if (range_ || other.range_) return range_ && other.range_ && range_->contains(*other.range_);
+  if (!name_ || !other.name_) return !name_;
+  return (name_ == other.name_ && wildcard_ == other.wildcard_) ||
+         (wildcard_ && other.name_->is_below(*name_));
 }
 
 size_t HostPattern::closeness() const {

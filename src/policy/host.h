@@ -30,8 +30,12 @@ class Hostname {
 using Host = std::variant<Hostname, Address>;
 
 std::optional<Host> parse_host(std::string_view text);
+// The address of a literal, or of a name under localhost.
+std::optional<Address> address_without_lookup(const Host& host);
 // An IPv6 address is returned without brackets.
 std::string text_of(const Host& host);
+
+inline bool is_web_port(std::uint16_t port) { return port == 80 || port == 443; }
 
 struct Destination {
   Host host;
@@ -56,6 +60,8 @@ class HostPattern {
   [[nodiscard]] std::optional<Hostname> exact_name() const { return wildcard_ ? std::nullopt : name_; }
   // Whether some host matches both patterns.
   [[nodiscard]] bool overlaps(const HostPattern& other) const;
+  // Whether every host that matches `other` matches this too.
+  [[nodiscard]] bool contains(const HostPattern& other) const;
   // Of two patterns that match a name, the more specific has the greater value.
   [[nodiscard]] size_t closeness() const;
 

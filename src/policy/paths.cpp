@@ -81,12 +81,34 @@ constexpr std::array kSteps = {with_unreserved_decoded, with_forward_slashes,
                                without_parameters,      with_single_slashes,
                                without_dot_segments,    lower_case};
 
+}  // namespace
+
 bool lies_under(std::string_view path, std::string_view prefix) {
   return path.starts_with(prefix) &&
          (prefix.ends_with('/') || path.size() == prefix.size() || path[prefix.size()] == '/');
 }
 
-}  // namespace
+bool is_regular_path(std::string_view path) {
+  // No interpretation decodes more than three times.
+  const std::string text = decoded(decoded(decoded(path)));
+  return text.find_first_of(std::string_view("\\;?#\0", 5)) == std::string::npos &&
+         without_dot_segments(with_single_slashes(text)) == text;
+}
+
+std::string plain_prefix_of(std::string_view path) {
+  // Shorter than the paths in the egress log, so that a segment which the log has cut is never used.
+  constexpr size_t kMaxBytes = 200;
+  constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyz0123456789-._~@+:=";
+  std::string prefix;
+  if (!path.starts_with('/') || !is_regular_path(path)) return prefix;
+  for (const std::string_view segment : split(path.substr(1), '/')) {
+    if (segment.empty() || lower_case(segment).find_first_not_of(kPlain) != std::string::npos ||
+        prefix.size() + segment.size() >= kMaxBytes)
+      break;
+    prefix.append("/").append(segment);
+  }
+  return prefix;
+}
 
 std::set<std::vector<bool>> match_every_reading(const std::string& path,
                                                 const std::vector<std::string>& prefixes) {

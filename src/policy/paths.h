@@ -14,4 +14,14 @@ namespace airlock::policy {
 std::set<std::vector<bool>> match_every_reading(const std::string& path,
                                                 const std::vector<std::string>& prefixes);
 
+// Compares whole segments, as they are written.
+bool lies_under(std::string_view path, std::string_view prefix);
+
+// Whether all interpretations of the path have its segments in the same places. Matching such a path is
+// cheap.
+bool is_regular_path(std::string_view path);
+// The leading segments that a rule can name, and that the path is under in every interpretation. It has no
+// trailing slash, and may be empty.
+std::string plain_prefix_of(std::string_view path);
+
 }  // namespace airlock::policy

@@ -13,6 +13,22 @@ bool Rule::covers(const Destination& destination) const {
   return host.matches(destination.host) && (ports.empty() || std::ranges::count(ports, destination.port) > 0);
 }
 
+bool Rule::covers_method(const std::string& method) const {
+  return methods.empty() || std::ranges::count(methods, method) > 0;
+}
+
+std::string_view name_of(InspectionMode mode) {
+  return std::array{"refuse", "inspect", "passthrough", "tcp"}.at(static_cast<size_t>(mode));
+}
+
+void Policy::drop_lapsed_rules(Time now) {
+  std::erase_if(allow, [&](const Rule& rule) { return rule.until <= now; });
+}
+
+Time Policy::next_lapse() const {
+  return allow.empty() ? Time::max() : std::ranges::min_element(allow, {}, &Rule::until)->until;
+}
+
 const HeaderRule* Policy::header_rule_for(const Host& host) const {
   const HeaderRule* best = nullptr;
   for (const HeaderRule& rule : header_rules) {

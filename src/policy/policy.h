@@ -5,6 +5,7 @@
 #include <map>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/secret.h"
 #include "policy/host.h"
 
@@ -18,6 +19,9 @@ enum class InspectionMode : std::uint8_t {
   tcp,          // Only the destination is checked.
 };
 
+// As a policy document writes it.
+std::string_view name_of(InspectionMode mode);
+
 struct Rule {
   // The rule as it was written, for explanations.
   std::string text;
@@ -29,8 +33,11 @@ struct Rule {
   InspectionMode handling = InspectionMode::inspect;
   // A request must carry a credential that the gateway added, and no other.
   bool require_credential = false;
+  // When an allow rule lapses. Whoever holds the policy must then call drop_lapsed_rules().
+  Time until = Time::max();
 
   [[nodiscard]] bool covers(const Destination& destination) const;
+  [[nodiscard]] bool covers_method(const std::string& method) const;
   [[nodiscard]] bool depends_on_request() const { return !methods.empty() || !paths.empty(); }
 };
 
@@ -86,6 +93,9 @@ struct Policy {
   bool allow_by_default = false;
   // Decides when an allow rule and a deny rule both match. In E2B, the allow rule wins.
   bool allow_wins = false;
+  // Traffic that no rule covers is held for up to `ask_timeout`, while the user is asked.
+  bool asks = false;
+  std::chrono::milliseconds ask_timeout = std::chrono::minutes(2);
   std::vector<Rule> allow;
   std::vector<Rule> deny;
   std::vector<HeaderRule> header_rules;
@@ -95,6 +105,10 @@ struct Policy {
   std::map<std::string, std::string> identity_tokens;
 
   static Policy open() { return {.allow_by_default = true}; }
+
+  void drop_lapsed_rules(Time now);
+  // Time::max() if no rule has a limit.
+  [[nodiscard]] Time next_lapse() const;
 
   // Returns the most specific matching rule, if any. Rules are never merged.
   [[nodiscard]] const HeaderRule* header_rule_for(const Host& host) const;

@@ -94,11 +94,16 @@ Presets parse_presets(const json::value& document) {
   return presets;
 }
 
-bool mentions_preset(const json::object& document, std::string_view name) {
-  json::object copy = document;
-  return std::ranges::any_of(std::array{"allow", "deny"}, [&](const char* key) {
-    return std::ranges::count(list_at(copy, key), name, preset_named_by) > 0;
-  });
+std::set<std::string> presets_in(json::object document) {
+  std::set<std::string> names;
+  const auto add_from = [&](const json::array& list) {
+    for (const json::value& item : list) names.insert(preset_named_by(item));
+  };
+  add_from(list_at(document, "allow"));
+  add_from(list_at(document, "deny"));
+  for (json::value& grant : list_at(document, "secrets")) add_from(list_at(grant.as_object(), "hosts"));
+  names.erase("");
+  return names;
 }
 
 void expand_presets(json::object& document, const Presets& presets) {

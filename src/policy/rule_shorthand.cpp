@@ -23,7 +23,8 @@ RuleShorthand RuleShorthand::parse(std::string_view text) {
   }
   if (const size_t mark = rest.find("://"); mark != std::string_view::npos) {
     const std::string scheme = lower_case(rest.substr(0, mark));
-    rule.web = scheme == "http" || scheme == "https" || scheme == "ws" || scheme == "wss";
+    rule.secure = scheme == "https" || scheme == "wss";
+    rule.web = rule.secure || scheme == "http" || scheme == "ws";
     if (!rule.web) throw refuse("has a scheme other than http or https; for plain TCP write host:port");
     rest.remove_prefix(mark + 3);
   }

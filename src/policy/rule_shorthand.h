@@ -9,6 +9,8 @@ struct RuleShorthand {
   std::vector<std::string> methods;
   // The rule began with http://, https://, ws:// or wss://.
   bool web = false;
+  // It began with https:// or wss://.
+  bool secure = false;
   std::string host;
   std::optional<std::uint16_t> port;
   std::optional<std::string> path;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <sstream>
 
 #include "base/text.h"
 
@@ -68,7 +69,39 @@ std::uint32_t line_of(std::string where, const Lines& lines) {
   return lines.at(where);
 }
 
+toml::table to_table(const json::object& object);
+
+// Calls `add` with the value in TOML's types.
+void to_toml(const json::value& value, const auto& add) {
+  if (const auto* object = value.if_object()) add(to_table(*object));
+  if (const auto* text = value.if_string()) add(std::string(*text));
+  if (const auto* number = value.if_int64()) add(*number);
+  if (const auto* flag = value.if_bool()) add(*flag);
+}
+
+toml::table to_table(const json::object& object) {
+  toml::table table;
+  for (const auto& field : object) {
+    const std::string key(field.key());
+    to_toml(field.value(), [&](auto converted) { table.insert(key, std::move(converted)); });
+    const json::array* items = field.value().if_array();
+    if (items == nullptr || items->empty()) continue;
+    toml::array list;
+    for (const json::value& item : *items)
+      to_toml(item, [&](auto converted) { list.push_back(std::move(converted)); });
+    table.insert(key, std::move(list));
+  }
+  return table;
+}
+
 }  // namespace
+
+std::string format_toml(const json::object& document) {
+  std::ostringstream text;
+  // Without the flags for literal strings and Unicode, all but printable ASCII is escaped.
+  text << toml::toml_formatter(to_table(document), toml::format_flags::indent_array_elements);
+  return text.str();
+}
 
 json::object parse_toml(std::string_view text, const std::string& file_name,
                         const std::function<void(const json::value&)>& validate) {

@@ -11,4 +11,7 @@ namespace airlock::policy {
 json::object parse_toml(std::string_view text, const std::string& file_name,
                         const std::function<void(const json::value&)>& validate);
 
+// Omits nulls, which TOML lacks, and empty lists.
+std::string format_toml(const json::object& document);
+
 }  // namespace airlock::policy

@@ -69,13 +69,14 @@ void add_bypass(egress::Proxy& proxy, std::string_view list) {
 
 std::string ceiling_from(const std::string& file, const policy::Presets& presets) {
   json::object ceiling = read_toml(file, [](const json::value& document) {
-    policy::parse_policy(document);
+    if (policy::parse_policy(document).asks)
+      throw policy::DocumentError("default", "a ceiling only allows and denies");
     for (const char* key : {"headers", "secrets", "proxy", "identity_tokens"}) {
       if (document.as_object().contains(key))
         throw policy::DocumentError(key, "a ceiling only allows and denies");
     }
   });
-  if (presets.at("packages").empty() && policy::mentions_preset(ceiling, "packages")) {
+  if (presets.at("packages").empty() && policy::presets_in(ceiling).contains("packages")) {
     throw Error(ErrorCode::invalid_argument,
                 "@packages is each template's own word, so it cannot bound them; name the hosts");
   }

@@ -85,6 +85,22 @@ class FakeNode final : public node::InProcessNode {
   async::Condition changed_;
 };
 
+// A fake VM has no gateway, so nothing is ever blocked or held.
+class FakeEgressMonitor final : public node::EgressMonitor {
+ public:
+  Task<node::EgressListing> questions(TenantId /*tenant*/, std::optional<SandboxId> /*sandbox*/) override {
+    co_return node::EgressListing();
+  }
+  Task<node::EgressListing> blocked(TenantId /*tenant*/) override { co_return node::EgressListing(); }
+  Task<> answer(NodeId /*node*/, SandboxId /*sandbox*/, std::string /*question*/,
+                bool /*approve_once*/) override {
+    throw node::question_is_gone();
+  }
+  Task<policy::OperatorLimits> operator_limits(NodeId /*node*/) override {
+    co_return policy::OperatorLimits();
+  }
+};
+
 // One FakeNode, and the events that only a cluster's fleet has.
 class FakeFleet final : public control::Fleet {
  public:
@@ -102,6 +118,7 @@ class FakeFleet final : public control::Fleet {
   std::uint64_t connection_generation(const NodeId& /*id*/) override { return 1; }
   Task<control::VmEvent> watch(control::WatchedVm watched) override;
   node::VolumeHost& volumes() override { return node_.volumes; }
+  node::EgressMonitor& egress_monitor() override { return egress_monitor_; }
   Task<> preserve(NodeId /*node*/, TenantId /*tenant*/, SnapshotId /*id*/, std::string /*region*/) override {
     co_return;
   }
@@ -123,6 +140,7 @@ class FakeFleet final : public control::Fleet {
  private:
   NodeId id_;
   FakeNode& node_;
+  FakeEgressMonitor egress_monitor_;
   std::map<SandboxId, control::VmEvent::Kind> events_;
   async::Condition event_sent_;
 };

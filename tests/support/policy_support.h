@@ -12,7 +12,7 @@ inline Destination at(std::string_view authority) {
 }
 
 inline Rules rules_of(std::string_view sandbox, std::string_view ceiling = R"({"default": "allow"})") {
-  return rules_from_json(sandbox, ceiling);
+  return rules_from(json::parse(sandbox), {std::string(ceiling)}, now());
 }
 
 }  // namespace airlock::policy

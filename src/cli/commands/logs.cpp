@@ -51,9 +51,8 @@ void print_sandbox_log_page(const LogOptions& options, const json::array& entrie
 void print_egress_log_page(const LogOptions& options, const json::array& records, std::int64_t after) {
   for (const json::value& record : records)
     print_line(options.json ? json_line(record) : client::format_egress_record(record.as_object()));
-  const std::int64_t dropped = records.back().at("sequence").as_int64() - after - std::ssize(records);
-  if (dropped > 0)
-    print_error(fmt::format("{} records are missing, because the log keeps only the latest", dropped));
+  if (records.back().at("sequence").as_int64() > after + std::ssize(records))
+    print_error("some records are missing; the log keeps only the latest, and a crash can lose a second of it");
 }
 
 Task<> print_process_output(client::ApiClient& api, const LogOptions& options) {

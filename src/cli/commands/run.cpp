@@ -52,6 +52,8 @@ int run_in_new_sandbox(const ServerLocation& server, client::SandboxOptions opti
 
   client::unblock_interrupt_signals();
   if (!sandbox.id().empty()) report_blocked(api, sandbox.id(), 0);
+  if (!sandbox.id().empty() && spec.asks())
+    print_error(fmt::format("`airlock policy {} --learned` prints a policy for what it did", sandbox.id()));
   if (sandbox.is_kept())
     report_kept_sandbox(options.name.empty() ? client::short_id(sandbox.id()) : options.name,
                         options.has_workspace());

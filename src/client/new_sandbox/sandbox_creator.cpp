@@ -53,6 +53,9 @@ Task<> SandboxCreator::prepare(ApiClient& api) {
     co_await require_unused_name(api, options.name);
     request_["name"] = options.name;
   }
+  if (spec_.asks())
+    reporter_.notice(
+        "traffic that no rule covers will wait for your answer, in `airlock watch` or the dashboard");
   if (!spec_.volumes.empty()) request_["volumes"] = spec_.volumes;
   if (!options.image.empty())
     request_["template"] = co_await template_for_image(api, options.image, false, reporter_);

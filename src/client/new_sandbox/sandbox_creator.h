@@ -17,6 +17,8 @@ namespace airlock::client {
 struct SandboxSpec {
   explicit SandboxSpec(SandboxOptions user_options);
 
+  [[nodiscard]] bool asks() const { return policy.contains("default") && policy.at("default") == "ask"; }
+
   SandboxOptions options;
   json::object policy;
   Variables env;

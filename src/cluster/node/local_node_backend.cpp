@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/scope_guard.h"
 #include "build/template_export.h"
+#include "cluster/node/egress_monitor_service.h"
 #include "store/columns.h"
 
 namespace airlock::cluster {
@@ -52,6 +53,7 @@ Task<> LocalNodeBackend::describe(wire::Status& status) {
     status.add_earlier_formats(format);
   status.set_supports_layers(true);
   status.set_supports_posts(true);
+  status.set_supports_egress_monitor(true);
   status.set_out_of_disk(out_of_disk_);
   status.set_disk_total_bytes(disk_space_.capacity);
   status.set_disk_free_bytes(disk_space_.available);
@@ -188,6 +190,11 @@ Task<wire::Reply> LocalNodeBackend::serve(RpcStream& rpc, const wire::Call& call
     case wire::Call::kInspectImage: co_return co_await inspect_image(call.inspect_image());
     case wire::Call::kPost: co_return co_await post(call.post());
     case wire::Call::kCheckUrl: co_await outbound_.require_allowed(call.check_url()); break;
+    case wire::Call::kListQuestions:
+    case wire::Call::kListBlocked:
+    case wire::Call::kAnswer:
+    case wire::Call::kOperatorLimits:
+      co_return co_await serve_egress_monitor_call(node_.egress_monitor(), call);
     case wire::Call::kExportDisk: co_await export_disk(rpc, call); break;
     case wire::Call::kImportDisk: co_return co_await import_disk(rpc);
     case wire::Call::kPrune:

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cluster/replica/cluster_volumes.h"
-#include "cluster/replica/remote_node.h"
+#include "cluster/replica/remote_egress_monitor.h"
 #include "control/fleet/fleet.h"
 
 namespace airlock::cluster {
@@ -31,6 +31,7 @@ class ClusterFleet final : public control::Fleet {
   Task<control::VmEvent> watch(control::WatchedVm watched) override;
 
   ClusterVolumes& volumes() override { return volumes_; }
+  node::EgressMonitor& egress_monitor() override { return egress_monitor_; }
 
   Task<> preserve(NodeId on, TenantId tenant, SnapshotId id, std::string region) override;
   Task<> discard(NodeId on, SnapshotId id) override;
@@ -58,6 +59,7 @@ class ClusterFleet final : public control::Fleet {
   Duration reconnect_timeout_;
   Duration capacity_wait_;
   std::map<NodeId, RemoteNode> all_;
+  RemoteEgressMonitor egress_monitor_{all_};
   ClusterVolumes volumes_{*this, artifacts_};
   // Unset until the limits have been computed. `vm_bytes_` is what each tenant's VMs took at that time, on
   // all nodes.

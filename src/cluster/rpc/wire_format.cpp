@@ -177,6 +177,7 @@ wire::Create to_wire(const node::SandboxSpec& spec) {
     message.set_origin_label(spec.origin->label);
   }
   message.set_egress_log(egress_log_text(spec.egress_log));
+  message.set_egress_log_may_lack_records(spec.egress_log_state == node::LogState::may_lack_records);
   message.set_worth_pooling(spec.worth_pooling);
   *message.mutable_volumes() = to_wire(spec.volumes);
   return message;
@@ -187,6 +188,7 @@ node::SandboxSpec from_wire(const SandboxId& id, const wire::Create& create) {
                          .vm_config = from_wire(create.vm_config()),
                          .egress = from_wire(create.egress()),
                          .egress_log = egress_log_from(create.egress_log()),
+                         .egress_log_state = node::LogState{create.egress_log_may_lack_records()},
                          .worth_pooling = create.worth_pooling(),
                          .volumes = from_wire(create.volumes())};
   for (const wire::Pair& pair : create.env()) spec.env[pair.name()] = pair.value();

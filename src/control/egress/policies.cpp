@@ -109,8 +109,11 @@ Task<json::object> Policies::resolve(json::object document, node::VmConfig vm_co
     if (!proxy->tls->ca_pem.empty() && tls::parse_certificates(proxy->tls->ca_pem).empty())
       throw Error(ErrorCode::invalid_argument, "the proxy's CA is not a PEM certificate");
   }
+  if (serialize(document).find(R"("[redacted]")") != std::string::npos)
+    throw Error(ErrorCode::invalid_argument,
+                "policy: [redacted] stands for a value that is never shown; give the value again");
   policy::Presets presets = presets_;
-  if (presets["packages"].empty() && policy::mentions_preset(document, "packages"))
+  if (presets["packages"].empty() && policy::presets_in(document).contains("packages"))
     presets["packages"] = co_await packages_.rules_for(vm_config);
   policy::expand_presets(document, presets);
   for (json::value& grant : policy::list_at(document, "secrets"))

@@ -42,6 +42,9 @@ class Policies {
   Task<json::object> resolve(json::object document, node::VmConfig vm_config,
                              PlaceholderKind placeholder_kind = PlaceholderKind::random);
 
+  // The rules of `packages` are missing, unless the operator has set them. They depend on the template.
+  [[nodiscard]] const policy::Presets& presets() const { return presets_; }
+
   [[nodiscard]] std::string seal(const json::object& resolved, const SandboxId& sandbox) const;
   // While the storage key is being replaced, encrypts the record's policy with the key that encrypts now. A
   // record in memory would otherwise bring the old key's ciphertext back at its next save.

@@ -15,7 +15,9 @@ Task<> edit_policy(Policies& policies, std::shared_ptr<LiveSandbox> live,
                    std::function<void(json::object&)> edit) {
   const auto error = co_await async::attempt(live->change(kSetEgress, [&](Sandbox& draft) {
     json::object policy = live->policy_in(draft)->document;
+    policy::remove_lapsed_rules(policy, now());
     edit(policy);
+    policy::parse_policy(policy);
     draft.sealed_policy = policies.seal(policy, draft.id);
     return live->apply_policy(draft);
   }));
@@ -24,6 +26,12 @@ Task<> edit_policy(Policies& policies, std::shared_ptr<LiveSandbox> live,
   co_await live->wait_until_idle();
   co_await async::attempt(live->apply_policy(Sandbox(live->record())));
   error->rethrow();
+}
+
+Error nothing_to_revoke(const json::object& document, const json::value& rule, const json::array& expanded) {
+  const std::string why = expanded.size() == 1 ? policy::why_still_allowed(document, expanded.front()) : "";
+  return {ErrorCode::conflict, fmt::format("the policy has no allow rule for {}, so nothing was revoked{}{}",
+                                           policy::text_of_rule(rule), why.empty() ? "" : "; ", why)};
 }
 
 bool uses_secret(const policy::Policy& parsed, const std::string& name) {
@@ -49,7 +57,14 @@ std::shared_ptr<const DecryptedPolicy> SandboxEgress::policy_of(const Sandbox& s
   return live ? live->policy_in(sandbox) : services_.policies.open(sandbox);
 }
 
-Task<> SandboxEgress::set_policy(TenantId tenant, SandboxId id, json::object policy) {
+json::object SandboxEgress::current_document(const Sandbox& sandbox) const {
+  json::object document = policy_of(sandbox)->document;
+  policy::remove_lapsed_rules(document, now());
+  return document;
+}
+
+Task<> SandboxEgress::set_policy(TenantId tenant, SandboxId id, json::object policy,
+                                 std::function<void(const json::object&)> precondition) {
   if (policy.contains("secrets")) {
     throw Error(ErrorCode::invalid_argument,
                 "policy: secrets: placeholders are given at create, and stay as they are");
@@ -64,38 +79,82 @@ Task<> SandboxEgress::set_policy(TenantId tenant, SandboxId id, json::object pol
   json::object resolved =
       co_await services_.policies.resolve(std::move(policy), vm_config_of(live->record()));
   co_await edit_policy(services_.policies, live, [&](json::object& present) {
+    if (precondition) precondition(present);
     resolved["secrets"] = present.at("secrets");
     present = resolved;
   });
 }
 
-Task<> SandboxEgress::allow(TenantId tenant, SandboxId id, json::array rules) {
+Task<json::array> SandboxEgress::resolve_rules(const LiveSandbox& live, const char* list, json::array rules) {
+  json::object document;
+  document[list] = std::move(rules);
+  document = co_await services_.policies.resolve(std::move(document), vm_config_of(live.record()));
+  co_return policy::list_at(document, list);
+}
+
+Task<> SandboxEgress::allow(TenantId tenant, SandboxId id, json::array rules,
+                            std::optional<std::chrono::milliseconds> lifetime) {
   const auto live = co_await registry_.find(tenant, id);
-  json::object resolved =
-      co_await services_.policies.resolve({{"allow", std::move(rules)}}, vm_config_of(live->record()));
+  const json::array resolved = co_await resolve_rules(*live, "allow", std::move(rules));
   co_await edit_policy(services_.policies, live, [&](json::object& present) {
-    json::array& allowed = policy::list_at(present, "allow");
-    for (const json::value& rule : policy::list_at(resolved, "allow")) {
-      if (std::count(allowed.begin(), allowed.end(), rule) == 0) allowed.push_back(rule);
-    }
-    policy::parse_policy(present);
+    policy::add_allow_rules(present, resolved, lifetime ? std::optional(now() + *lifetime) : std::nullopt);
   });
 }
 
-Task<EgressPage> SandboxEgress::egress_log(TenantId tenant, SandboxId id, std::int64_t after_sequence) {
+Task<> SandboxEgress::revoke(TenantId tenant, SandboxId id, json::array rules, policy::RuleMatch match) {
+  const auto live = co_await registry_.find(tenant, id);
+  std::vector<json::array> expanded;
+  for (const json::value& rule : rules)
+    expanded.push_back(co_await resolve_rules(*live, "allow", json::array(1, rule)));
+  co_await edit_policy(services_.policies, live, [&](json::object& present) {
+    // Two of the rules may name the same one, so each is looked for in the policy as it was.
+    const json::object before = present;
+    for (size_t i = 0; i < rules.size(); ++i) {
+      json::object trial = before;
+      size_t removed = 0;
+      for (const json::value& rule : expanded[i]) {
+        removed += policy::remove_rules(trial, "allow", rule, match);
+        policy::remove_rules(present, "allow", rule, match);
+      }
+      if (removed == 0) throw nothing_to_revoke(before, rules[i], expanded[i]);
+    }
+  });
+}
+
+Task<> SandboxEgress::patch(TenantId tenant, SandboxId id, PolicyPatch patch) {
+  const auto live = co_await registry_.find(tenant, id);
+  const json::array added = co_await resolve_rules(*live, "deny", std::move(patch.add_deny));
+  const json::array removed = co_await resolve_rules(*live, "deny", std::move(patch.remove_deny));
+  co_await edit_policy(services_.policies, live, [&](json::object& present) {
+    if (patch.default_verdict) present["default"] = *patch.default_verdict;
+    for (const json::value& rule : removed) {
+      if (policy::remove_rules(present, "deny", rule, policy::RuleMatch::exact) == 0)
+        throw Error(ErrorCode::conflict, "the policy has no deny rule " + policy::text_of_rule(rule));
+    }
+    policy::add_deny_rules(present, added);
+  });
+}
+
+Task<std::vector<node::EgressRecord>> SandboxEgress::records_after(TenantId tenant, SandboxId id,
+                                                                   std::int64_t sequence) {
   co_await registry_.inspect(tenant, id);
   // The log moves from the node to the database when the sandbox loses its VM.
   if (const auto live = registry_.live(id)) {
     co_await live->wait_until_stable();
-    if (live->record().vm)
-      co_return EgressPage{to_json(co_await live->node().egress_log(id, after_sequence)), true};
+    if (live->record().vm) co_return co_await live->node().egress_log(id, sequence);
   }
-  EgressPage page{.running = registry_.alive(id) != nullptr};
-  const json::value stored = json::parse(co_await services_.database.egress_logs.find(tenant, id));
-  for (const json::value& record : stored.as_array()) {
-    if (record.at("sequence").as_int64() > after_sequence) page.records.push_back(record);
-  }
-  co_return page;
+  auto records =
+      node::egress_records_from(json::parse(co_await services_.database.egress_logs.find(tenant, id)));
+  std::erase_if(records, [&](const node::EgressRecord& each) { return each.sequence <= sequence; });
+  co_return records;
+}
+
+Task<EgressPage> SandboxEgress::egress_log(TenantId tenant, SandboxId id, std::int64_t after_sequence) {
+  // If the sandbox ends meanwhile, the client must ask once more for its last records.
+  const bool was_alive = registry_.alive(id) != nullptr;
+  auto records = co_await records_after(tenant, id, after_sequence);
+  std::erase_if(records, [](const node::EgressRecord& each) { return each.is_evicted; });
+  co_return EgressPage{to_json(records), was_alive || registry_.alive(id) != nullptr};
 }
 
 Task<> SandboxEgress::refresh_secret(TenantId tenant, std::string name) {

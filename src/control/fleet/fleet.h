@@ -2,6 +2,7 @@
 // SingleHostFleet and a cluster's ClusterFleet.
 #pragma once
 
+#include "node/egress/egress_monitor.h"
 #include "node/node.h"
 #include "node/volume/volume_host.h"
 
@@ -94,6 +95,7 @@ class Fleet {
   virtual Task<VmEvent> watch(WatchedVm watched) = 0;
 
   virtual node::VolumeHost& volumes() = 0;
+  virtual node::EgressMonitor& egress_monitor() = 0;
 
   // Copies a snapshot that the node has captured to storage that outlives the node.
   virtual Task<> preserve(NodeId node, TenantId tenant, SnapshotId id, std::string region) = 0;

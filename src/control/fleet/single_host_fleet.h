@@ -20,6 +20,7 @@ class SingleHostFleet final : public Fleet {
   Task<VmEvent> watch(WatchedVm watched) override;
 
   node::VolumeHost& volumes() override { return node_.volumes(); }
+  node::EgressMonitor& egress_monitor() override { return node_.egress_monitor(); }
 
   Task<> preserve(NodeId /*node*/, TenantId /*tenant*/, SnapshotId /*id*/, std::string /*region*/) override {
     co_return;

@@ -88,7 +88,7 @@ std::string LiveSandbox::describe(const Sandbox& sandbox, const store::Operation
   if (operation.kind == kCreate.kind || operation.kind == kSetEgress.kind) {
     // The rest of the policy can hold credentials.
     json::object policy = policy_in(sandbox)->document;
-    details["policy"] = {{"default", policy["default"] == "allow" ? "allow" : "deny"},
+    details["policy"] = {{"default", policy["default"].is_string() ? policy["default"] : "deny"},
                          {"allow", truncated_for_audit(policy::list_at(policy, "allow"))},
                          {"deny", truncated_for_audit(policy::list_at(policy, "deny"))}};
   }
@@ -152,6 +152,7 @@ Task<node::StartSource> LiveSandbox::start_vm(Sandbox& draft, std::optional<node
   if (draft.state == State::suspended) {
     spec.egress_log = node::egress_records_from(
         json::parse(co_await services_.database.egress_logs.find(draft.tenant, draft.id)));
+    if (!draft.failure.empty()) spec.egress_log_state = node::LogState::may_lack_records;
   }
   const node::StartedVm started = co_await fleet_.node(draft.node).create(std::move(spec), draft.epoch);
   draft.vm = started.vm;

@@ -7,7 +7,7 @@ RequestAudit::RequestAudit(const Context& context, const GuestRequest& guest)
       subject_{.kind = egress::Record::REQUEST,
                .host = text_of(guest.connection.destination.host),
                .port = guest.connection.destination.port,
-               .scheme = guest.connection.transport == Transport::tls ? "https" : "http",
+               .protocol = guest.connection.protocol(),
                .method = guest.channel.request().method} {}
 
 void RequestAudit::identify(const NormalizedRequest& request) {

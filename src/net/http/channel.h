@@ -41,6 +41,8 @@ class ServerChannel : public Channel {
   // Ends when the client disconnects. Call this only after the body has been read. If it is cancelled, it may
   // return in place of throwing.
   virtual Task<> wait_for_disconnect() = 0;
+  // Whether the client has cancelled this request alone, which only HTTP/2 allows.
+  [[nodiscard]] virtual bool was_cancelled() const { return false; }
 };
 
 // The client's end.

@@ -117,6 +117,8 @@ class Http2Incoming final : public Http2Channel<ServerChannel> {
     return stream().changed.until([this] { return stream().closed && !stream().finished; });
   }
 
+  [[nodiscard]] bool was_cancelled() const override { return stream().closed && !stream().finished; }
+
  private:
   Request request_ = request_from(stream().head);
 };

@@ -20,6 +20,16 @@ std::optional<std::string> server_name_in_hello(SSL* ssl) {
   return well_formed ? std::string(bytes + kPreamble, bytes + size) : "";
 }
 
+bool hello_offers_http(SSL* ssl) {
+  const unsigned char* bytes = nullptr;
+  size_t size = 0;
+  if (SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_application_layer_protocol_negotiation, &bytes, &size) != 1)
+    return false;
+  // Each name follows its length.
+  const std::string names(bytes, bytes + size);
+  return names.find("\x02h2") != std::string::npos || names.find("\x08http/1.") != std::string::npos;
+}
+
 }  // namespace
 
 const BIO_METHOD* Stream::buffers() {
@@ -69,6 +79,7 @@ int Stream::on_client_hello(SSL* ssl, int* alert, void* /*unused*/) {
   Stream& self = *static_cast<Stream*>(SSL_get_app_data(ssl));
   if (self.stage_ == Hello::awaited) {
     self.hello_.server_name = server_name_in_hello(ssl);
+    self.hello_.offers_http = hello_offers_http(ssl);
     self.stage_ = Hello::seen;
   }
   if (self.stage_ == Hello::seen) return SSL_CLIENT_HELLO_RETRY;

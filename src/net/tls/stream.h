@@ -9,6 +9,8 @@ namespace airlock::tls {
 
 struct ClientHello {
   std::optional<std::string> server_name;
+  // Its ALPN extension lists a version of HTTP.
+  bool offers_http = false;
   // Every byte read from the client so far, for a caller that relays the connection without terminating TLS.
   std::string bytes;
 };

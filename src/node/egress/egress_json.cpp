@@ -10,6 +10,7 @@ boost::json::array to_json(const std::vector<EgressRecord>& records) {
                                 {"kind", record.kind},
                                 {"allowed", record.reason.empty()},
                                 {"host", record.host}};
+    if (record.is_evicted) item["evicted"] = true;
     if (record.port != 0) item["port"] = record.port;
     for (const auto& [name, text] : {std::pair{"method", &record.method},
                                      {"path", &record.path},
@@ -33,7 +34,7 @@ std::vector<EgressRecord> egress_records_from(const boost::json::value& list) {
     records.push_back({item.at("sequence").as_int64(), parse_rfc3339(text("time")).value_or(Time()),
                        text("kind"), text("host"),
                        item.contains("port") ? item.at("port").to_number<std::uint32_t>() : 0, text("method"),
-                       text("path"), text("reason"), text("why"), text("remedy")});
+                       text("path"), text("reason"), text("why"), text("remedy"), item.contains("evicted")});
   }
   return records;
 }

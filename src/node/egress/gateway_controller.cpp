@@ -1,10 +1,13 @@
 #include "node/egress/gateway_controller.h"
 
+#include <fcntl.h>
+
 #include "async/messages.h"
 #include "base/files.h"
+#include "node/egress/blocked_traffic.h"
 #include "node/egress/egress_json.h"
+#include "node/egress/egress_monitor.h"
 #include "node/guest/guest_trust.h"
-#include "policy/document.h"
 
 namespace airlock::node {
 namespace {
@@ -13,6 +16,10 @@ namespace {
 constexpr Duration kApplyLimit = 15s;
 
 }  // namespace
+
+policy::OperatorLimits limits_in(const egress::Settings& settings) {
+  return {settings.ceiling_json(), {settings.opened_ranges().begin(), settings.opened_ranges().end()}};
+}
 
 GatewayController::GatewayController(Vm& vm, EgressSetup setup, const EgressSpec& spec)
     : launcher_(vm.environment().launcher),
@@ -39,9 +46,47 @@ void GatewayController::set_config(const EgressSpec& spec) {
   }
   if (config.ByteSizeLong() > kMaxFrameBytes / 2)
     throw Error(ErrorCode::too_large, "the policy and its secrets are over 2 MiB");
-  rules_ = policy::rules_from_json(config.policy_json(), setup_.settings.ceiling_json());
+  rules_ = std::make_shared<const policy::Rules>(
+      policy::rules_from(boost::json::parse(config.policy_json()), limits_in(setup_.settings), now()));
   config_ = std::move(config);
   changed_.notify_all();
+}
+
+std::shared_ptr<const policy::Rules> GatewayController::current_rules() {
+  if (rules_->next_lapse() > now()) return rules_;
+  policy::Rules rest = *rules_;
+  rest.drop_lapsed_rules(now());
+  return rules_ = std::make_shared<const policy::Rules>(std::move(rest));
+}
+
+boost::json::array GatewayController::questions() {
+  boost::json::array items;
+  for (const Question& question : questions_) items.push_back(to_json(question, *current_rules()));
+  return items;
+}
+
+Task<> GatewayController::answer(std::string question, bool approve_once) {
+  const auto id = parse_number<std::uint64_t>(question);
+  const auto is_closed = [&] { return !id || std::ranges::count(questions_, *id, &Question::id) == 0; };
+  if (!id || is_closed() || std::ranges::count(answers_, *id, &egress::Answer::question) > 0)
+    throw question_is_gone();
+  answers_.emplace_back().set_question(*id);
+  answers_.back().set_approve_once(approve_once);
+  changed_.notify_all();
+  co_await async::with_timeout(kApplyLimit, "giving the gateway the answer", changed_.until(is_closed));
+}
+
+Task<boost::json::array> GatewayController::blocked() {
+  const auto lock = co_await finding_blocked_.lock();
+  if (blocked_.rules != current_rules() || blocked_.last_sequence != log_.last_sequence()) {
+    BlockedCache fresh{rules_, log_.last_sequence()};
+    const std::vector<EgressRecord> records = log_.after(0);
+    fresh.items = co_await async::offload_bulk([&] { return find_blocked_traffic(records, *fresh.rules); });
+    blocked_ = std::move(fresh);
+  }
+  boost::json::array items = blocked_.items;
+  hide_recent_lookups(items, now());
+  co_return items;
 }
 
 void GatewayController::add_name(std::uint32_t slot, std::string_view name) {
@@ -59,24 +104,36 @@ std::string GatewayController::names() const {
   return lines;
 }
 
-void GatewayController::inherit(std::string_view names, const std::vector<EgressRecord>& records) {
+void GatewayController::inherit(std::string_view names, const std::vector<EgressRecord>& records,
+                                LogState log_state) {
   for (const std::string_view line : split(names, '\n')) {
     const auto [slot, name] = split_once(line, ' ');
     add_name(parse_number<std::uint32_t>(slot).value_or(0), name);
   }
   for (const EgressRecord& record : records) log_.keep(record);
+  if (log_state == LogState::may_lack_records) log_.skip_lost_sequences();
   is_dirty_ = !names_.empty() || !records.empty();
 }
 
 Task<> GatewayController::load_state() {
   const auto text = co_await async::offload([this] { return read_file_if_present(state_file_); });
-  if (!text) co_return;
+  const bool is_complete = co_await async::offload([this] { return fs::remove(completion_marker()); });
   try {
-    const boost::json::value state = boost::json::parse(*text);
-    inherit(state.at("names").as_string(), egress_records_from(state.at("records")));
+    const boost::json::value state = boost::json::parse(text.value_or(R"({"names":"","records":[]})"));
+    inherit(state.at("names").as_string(), egress_records_from(state.at("records")),
+            is_complete ? LogState::complete : LogState::may_lack_records);
   } catch (const std::exception& error) {
     spdlog::warn("cannot load a sandbox's saved egress log: {}", error.what());
+    log_.skip_lost_sequences();
   }
+}
+
+Task<> GatewayController::hand_over() {
+  co_await save_state();
+  if (is_dirty_) co_return;
+  // Without the marker, the next server only skips some sequence numbers.
+  co_await async::attempt(
+      async::offload([this] { Fd::open(completion_marker(), O_WRONLY | O_CREAT, 0600); }));
 }
 
 Task<> GatewayController::save_state() {
@@ -139,8 +196,8 @@ Task<> GatewayController::serve_gateways(Fd notification_socket,
 
 Task<> GatewayController::serve_gateway(async::Descriptor& gateway) {
   applied_ = 0;
-  const auto error =
-      co_await async::attempt(async::race(keep_sending_config(gateway), keep_receiving(gateway)));
+  const auto error = co_await async::attempt(async::race(
+      async::both(keep_sending_config(gateway), keep_sending_answers(gateway)), keep_receiving(gateway)));
   // When the node closes, the gateway must keep running for the next server.
   co_await async::throw_if_cancelled();
   if (error && error->code() != ErrorCode::disconnected)
@@ -148,6 +205,8 @@ Task<> GatewayController::serve_gateway(async::Descriptor& gateway) {
   // A gateway that has only disconnected would keep running with an outdated config.
   co_await async::attempt(launcher_.kill_gateway(vm_, gateway_name_));
   applied_.reset();
+  questions_.clear();
+  answers_.clear();
   changed_.notify_all();
 }
 
@@ -172,6 +231,18 @@ Task<> GatewayController::keep_sending_config(async::Descriptor& gateway) {
   }
 }
 
+Task<> GatewayController::keep_sending_answers(async::Descriptor& gateway) {
+  for (;;) {
+    co_await changed_.until([this] { return !answers_.empty(); });
+    egress::ToGateway message;
+    *message.mutable_answer() = answers_.front();
+    co_await send(gateway, message);
+    co_await changed_.until(
+        [&] { return std::ranges::count(questions_, message.answer().question(), &Question::id) == 0; });
+    answers_.pop_front();
+  }
+}
+
 Task<> GatewayController::keep_receiving(async::Descriptor& gateway) {
   async::ReadBuffer input(gateway);
   for (;;) {
@@ -181,6 +252,10 @@ Task<> GatewayController::keep_receiving(async::Descriptor& gateway) {
     if (message.has_sign() && !setup_.keep_gateway_configs) co_await sign(gateway, message.sign());
     if (message.has_applied()) {
       applied_ = message.applied();
+      changed_.notify_all();
+    }
+    if (message.has_questions()) {
+      questions_ = questions_from(message.questions());
       changed_.notify_all();
     }
     if (message.has_name()) add_name(message.name().slot(), message.name().name());
@@ -226,7 +301,9 @@ Task<> GatewayController::sign(async::Descriptor& gateway, egress::Certificate r
   egress::ToGateway answer;
   egress::Certificate& certificate = *answer.mutable_certificate();
   const auto host = policy::parse_host(request.host());
-  if (host && rules_.decide_name(*host).allowed()) {
+  // Under a policy that asks, the gateway must read a request before it can put the question.
+  const auto rules = current_rules();
+  if (host && (rules->decide_name(*host).allowed() || rules->after_approval().decide_name(*host).allowed())) {
     if (authority_ == nullptr && !setup_.other_authorities.empty()) co_await choose_authority();
     const tls::CertificateAuthority& authority = authority_ != nullptr ? *authority_ : setup_.authority;
     certificate.set_pem(
