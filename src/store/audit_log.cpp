@@ -133,8 +133,9 @@ Task<> AuditLog::append(const std::vector<AuditSubject>& subjects, const std::ve
 Task<std::vector<AuditRecord>> AuditLog::read(AuditQuery query) {
   // A caller can name another tenant's sandbox, so the tenant is part of the join.
   std::string text = R"(SELECT records.*, metadata FROM records
-                       LEFT JOIN subjects ON subjects.id = sandbox AND subjects.tenant = records.tenant WHERE sequence > ?)";
-  std::vector<Value> values = {query.after};
+                       LEFT JOIN subjects ON subjects.id = sandbox AND subjects.tenant = records.tenant
+                       WHERE sequence > ? AND sequence < ?)";
+  std::vector<Value> values = {query.after, query.before};
   const auto require = [&](const char* column, const std::string& value) {
     text += fmt::format(" AND {} = ?", column);
     values.emplace_back(value);
@@ -142,7 +143,7 @@ Task<std::vector<AuditRecord>> AuditLog::read(AuditQuery query) {
   if (query.tenant) require("records.tenant", query.tenant->str());
   if (query.sandbox) require("sandbox", query.sandbox->str());
   if (query.action) require("action", *query.action);
-  text += " ORDER BY sequence LIMIT ?";
+  text += fmt::format(" ORDER BY sequence {} LIMIT ?", query.newest_first ? "DESC" : "ASC");
   values.emplace_back(query.limit);
   std::vector<AuditRecord> found;
   size_t bytes = 0;

@@ -45,13 +45,15 @@ struct AuditSubject {
   bool ended = false;
 };
 
-// The results are oldest first.
 struct AuditQuery {
   std::optional<TenantId> tenant;
   std::optional<SandboxId> sandbox;
   std::optional<std::string> action;
   std::int64_t after = 0;
   std::int64_t limit = 100;
+  // Like `after`, a sequence that is itself left out.
+  std::int64_t before = INT64_MAX;
+  bool newest_first = false;
 };
 
 // The rows of one batch, without the tenants' totals.

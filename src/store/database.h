@@ -12,6 +12,7 @@
 #include "store/repositories/egress_log_repository.h"
 #include "store/repositories/event_outbox.h"
 #include "store/repositories/event_repository.h"
+#include "store/repositories/lineage_repository.h"
 #include "store/repositories/ownership_repository.h"
 #include "store/repositories/reencryption.h"
 #include "store/repositories/reply_repository.h"
@@ -54,6 +55,7 @@ class Database {
   ReplyRepository replies{shared_};
   TemplateRepository templates{shared_};
   SnapshotRepository snapshots{shared_};
+  LineageRepository lineage{shared_};
   SecretRepository secrets{shared_};
   VolumeRepository volumes{shared_};
   EgressLogRepository egress_logs{shared_};

@@ -206,6 +206,10 @@ struct Sandbox {
   VolumeMounts volumes;
   // A client has started or attached to a detached command, so the guest's own activity can count as use.
   bool runs_detached = false;
+  // What the sandbox was created from, unless that was a template. At most one is set, and its record may be
+  // gone.
+  std::optional<SandboxId> forked_from;
+  std::optional<SnapshotId> from_snapshot;
 
   [[nodiscard]] bool ended() const { return state >= State::deleting; }
 };
@@ -237,6 +241,8 @@ struct Snapshot {
   std::string region;
   // The part of the sandbox's metadata that describes its workspaces, which are on the disk.
   Variables metadata;
+  // Filled in on reading. Empty if the sandbox has no name, or its record is gone.
+  std::string sandbox_name;
 };
 
 // What a tenant's sandboxes count for against its quota.
@@ -355,7 +361,7 @@ struct AsyncOperation {
   std::optional<BuildId> pull;
 };
 
-// The results are ordered by a time, and then by id.
+// The results are ordered by when each sandbox last started to run, and then by id.
 struct SandboxQuery {
   std::vector<State> states = {State::running, State::paused, State::suspended};
   Variables metadata;
@@ -364,8 +370,6 @@ struct SandboxQuery {
   std::optional<Time> started_after;
   // Only sandboxes that come after this one.
   std::optional<std::pair<Time, SandboxId>> cursor;
-  // If false, the time is when the sandbox last started to run.
-  bool by_creation = false;
   bool oldest_first = false;
   std::int64_t limit = 100;
 };

@@ -376,6 +376,12 @@ CREATE TABLE webhook_attempts (
 CREATE INDEX webhook_attempts_of_webhook ON webhook_attempts (webhook, time);
 CREATE INDEX webhook_attempts_of_event ON webhook_attempts (event);
 CREATE INDEX webhook_attempts_by_age ON webhook_attempts (time);
+
+ALTER TABLE sandboxes ADD COLUMN forked_from TEXT;
+ALTER TABLE sandboxes ADD COLUMN from_snapshot TEXT;
+CREATE INDEX sandboxes_by_fork_source ON sandboxes (forked_from) WHERE forked_from IS NOT NULL;
+CREATE INDEX sandboxes_by_snapshot_source ON sandboxes (from_snapshot) WHERE from_snapshot IS NOT NULL;
+CREATE INDEX builds_in_order ON builds (tenant, created_at, id);
 )sql",
 };
 

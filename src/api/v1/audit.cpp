@@ -34,10 +34,14 @@ Task<> follow_lifecycle(Call& call, store::AuditQuery query) {
 }  // namespace
 
 Task<json::value> read_audit(Call& call) {
+  const std::string order = call.target.parameter("order").value_or("oldest");
+  Call::require_choice("order", order, {"oldest", "newest"});
   store::AuditQuery query{.sandbox = call.sandbox_in_query(),
                           .action = call.target.parameter("action"),
                           .after = call.unsigned_parameter("after").value_or(0),
-                          .limit = limit_in(call)};
+                          .limit = limit_in(call),
+                          .before = call.unsigned_parameter("before").value_or(INT64_MAX),
+                          .newest_first = order == "newest"};
   if (const auto name = call.target.parameter("tenant"); name == "*") {
     call.require_operator_tenant();
   } else {

@@ -1,6 +1,7 @@
 // Building, importing and exporting templates.
 #include "api/transfer.h"
 #include "api/v1/handlers.h"
+#include "api/v1/paging.h"
 #include "api/v1/sandboxes.h"
 #include "oci/image_reference.h"
 
@@ -115,6 +116,15 @@ std::optional<build::Plan> plan_in(const JsonFields& body) {
   return plan;
 }
 
+json::object describe_build(const store::Build& build) {
+  return {{"id", public_id(build.id)},
+          {"template", build.name},
+          {"tags", json::value_from(build.tags)},
+          {"state", name_of(build.status)},
+          {"error", text_or_null(build.failure)},
+          {"created_at", format_rfc3339(build.created_at)}};
+}
+
 Task<json::value> report_build(Call& call, BuildId id, std::int64_t after) {
   const auto [build, log] =
       co_await call.control.builds.report(call.tenant(), id, static_cast<size_t>(after));
@@ -126,13 +136,9 @@ Task<json::value> report_build(Call& call, BuildId id, std::int64_t after) {
                                  {"step", entry.step},
                                  {"message", entry.message}});
   }
-  co_return json::object{{"id", public_id(build.id)},
-                         {"template", build.name},
-                         {"tags", json::value_from(build.tags)},
-                         {"state", name_of(build.status)},
-                         {"error", text_or_null(build.failure)},
-                         {"log", std::move(lines)},
-                         {"created_at", format_rfc3339(build.created_at)}};
+  json::object report = describe_build(build);
+  report["log"] = std::move(lines);
+  co_return report;
 }
 
 }  // namespace
@@ -167,6 +173,17 @@ Task<json::value> inspect_image(Call& call) {
       {"env", json::value_from(profile.env)},
       {"user", profile.user},
       {"image_config", json::parse(profile.image_config.empty() ? "{}" : profile.image_config)}};
+}
+
+Task<json::value> list_builds(Call& call) {
+  Pager pager(call);
+  for (const store::Build& build :
+       co_await call.control.builds.list(call.tenant(), pager.after_time<BuildId>(), pager.rows_to_fetch())) {
+    json::object item = describe_build(build);
+    item["ended_at"] = text_or_null(build.ended_at ? format_rfc3339(*build.ended_at) : "");
+    pager.add(Pager::sort_key_of(build.created_at, build.id), std::move(item));
+  }
+  co_return pager.page();
 }
 
 Task<json::value> get_build(Call& call) {

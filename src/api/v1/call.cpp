@@ -53,6 +53,14 @@ std::optional<std::int64_t> Call::last_event_id() const {
 
 bool Call::wants_events() const { return header("Accept").find("text/event-stream") != std::string::npos; }
 
+size_t Call::require_choice(std::string_view parameter, std::string_view value,
+                            const std::vector<std::string_view>& choices) {
+  const auto found = std::ranges::find(choices, value);
+  if (found != choices.end()) return static_cast<size_t>(found - choices.begin());
+  throw Error(ErrorCode::invalid_argument, fmt::format("'{}' cannot be {}; it must be one of: {}", parameter,
+                                                       in_quotes(value), fmt::join(choices, ", ")));
+}
+
 std::string Call::user() const {
   return valid_utf8(body.text("user").value_or(target.parameter("user").value_or("")));
 }

@@ -44,6 +44,9 @@ class Call final : public api::Call {
   [[nodiscard]] std::optional<std::int64_t> unsigned_parameter(const std::string& parameter) const;
   [[nodiscard]] std::optional<std::int64_t> last_event_id() const;
   [[nodiscard]] bool wants_events() const;
+  // Returns the index of a parameter's value in `choices`, or throws.
+  static size_t require_choice(std::string_view parameter, std::string_view value,
+                               const std::vector<std::string_view>& choices);
 
  private:
   [[nodiscard]] std::string user() const override;

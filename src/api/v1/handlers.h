@@ -11,7 +11,11 @@ using Handler = Task<json::value>(Call&);
 // create.cpp
 Handler create_sandbox;
 // sandboxes.cpp
-Handler list_sandboxes, get_sandbox, update_sandbox, get_port, get_usage, get_log;
+Handler get_sandbox, update_sandbox, list_ports, get_port, get_usage, get_log;
+// sandbox_list.cpp
+Handler list_sandboxes;
+// lineage.cpp
+Handler get_lineage;
 // tunnel.cpp
 Handler open_tunnel, serve_host_port, accept_host_port_connection;
 // ssh.cpp
@@ -40,8 +44,8 @@ Handler list_secrets, get_secret, put_secret, delete_secret;
 // templates.cpp
 Handler list_templates, get_template, update_template, delete_template;
 // builds.cpp
-Handler build_template, inspect_image, get_build, get_upload, put_upload, export_template, import_template,
-    import_template_as_exported;
+Handler build_template, inspect_image, list_builds, get_build, get_upload, put_upload, export_template,
+    import_template, import_template_as_exported;
 // tenants.cpp
 Handler get_caller, create_key, list_keys, revoke_key, create_tenant, list_tenants, get_tenant, update_tenant,
     delete_tenant;

@@ -34,9 +34,9 @@ class Pager {
   // For a list that is entirely in memory.
   json::value page_of(const std::map<std::string, json::value>& by_sort_key);
 
- private:
   static Error bad_cursor();
 
+ private:
   std::int64_t limit_;
   std::string after_;
   json::array items_;

@@ -2,8 +2,6 @@
 
 #include "api/tokens.h"
 #include "api/v1/handlers.h"
-#include "api/v1/paging.h"
-#include "api/v1/tenants.h"
 
 namespace airlock::api::v1 {
 namespace {
@@ -20,41 +18,16 @@ std::string_view state_of(const Call& call, const Sandbox& sandbox) {
   return name_of(sandbox.state);
 }
 
-store::SandboxQuery filter_in(const Call& call) {
-  constexpr std::array kAll = {State::deleted,   State::creating, State::running, State::paused,
-                               State::suspended, State::deleting, State::failed};
-  store::SandboxQuery query{.states = {}, .by_creation = true};
-  for (const std::string& name : call.target.parameters("state")) {
-    const auto* state = std::ranges::find(kAll, name, [](State each) { return name_of(each); });
-    if (state == kAll.end())
-      throw Error(ErrorCode::invalid_argument,
-                  in_quotes(name) + " is not a state that a list can be filtered by");
-    query.states.push_back(*state);
-  }
-  if (query.states.empty()) query.states.assign(kAll.begin() + 1, kAll.end());
-  for (const std::string& pair : call.target.parameters("metadata")) {
-    if (pair.find('=') == std::string::npos)
-      throw Error(ErrorCode::invalid_argument, "'metadata' takes KEY=VALUE, not " + in_quotes(pair));
-    const auto [name, value] = split_once(pair, '=');
-    query.metadata[valid_utf8(name)] = valid_utf8(value);
-  }
-  return query;
-}
-
-std::vector<TenantId> tenants_to_list(const Call& call) {
-  const auto name = call.target.parameter("tenant");
-  if (name != "*") return {tenant_to_manage(call, name)};
-  call.require_operator_tenant();
-  call.require_admin();
-  std::vector<TenantId> tenants;
-  for (const auto& [id, tenant] : call.control.tenants.all()) tenants.push_back(id);
-  return tenants;
-}
-
 }  // namespace
 
 json::object describe(const Resources& resources) {
   return {{"vcpu", resources.cpus}, {"memory_mib", resources.memory_mib}, {"disk_mib", resources.disk_mib}};
+}
+
+json::object describe(const control::UsageSample& sample) {
+  return {{"time", format_rfc3339(sample.time)},     {"cpu_percent", sample.cpu_percent},
+          {"memory_used_bytes", sample.memory_used}, {"memory_total_bytes", sample.memory_total},
+          {"disk_used_bytes", sample.disk_used},     {"disk_total_bytes", sample.disk_total}};
 }
 
 json::object describe(const Call& call, const Sandbox& sandbox) {
@@ -92,16 +65,6 @@ json::object describe(const Call& call, const Sandbox& sandbox) {
           {"updated_at", format_rfc3339(sandbox.updated_at)}};
 }
 
-Task<json::value> list_sandboxes(Call& call) {
-  Pager pager(call);
-  store::SandboxQuery query = filter_in(call);
-  query.cursor = pager.after_time<SandboxId>();
-  query.limit = pager.rows_to_fetch();
-  for (const Sandbox& sandbox : co_await call.control.sandboxes.list_newest(tenants_to_list(call), query))
-    pager.add(Pager::sort_key_of(sandbox.created_at, sandbox.id), describe(call, sandbox));
-  co_return pager.page();
-}
-
 Task<json::value> get_sandbox(Call& call) {
   co_return describe(call, co_await call.control.registry.inspect(call.tenant(), call.sandbox_in_path()));
 }
@@ -116,6 +79,15 @@ Task<json::value> update_sandbox(Call& call) {
   if (call.body.whole().contains("retention"))
     co_await call.control.sandboxes.set_retention(call.tenant(), id, retention);
   co_return co_await get_sandbox(call);
+}
+
+Task<json::value> list_ports(Call& call) {
+  co_await call.enter_sandbox();
+  json::array ports;
+  for (const auto& [port, address] :
+       co_await call.while_client_waits(call.control.ports.listening(call.sandbox())))
+    ports.push_back(json::object{{"port", port}, {"address", address}});
+  co_return json::object{{"data", std::move(ports)}};
 }
 
 Task<json::value> get_port(Call& call) {
@@ -137,14 +109,8 @@ Task<json::value> get_usage(Call& call) {
   const auto last = static_cast<size_t>(call.unsigned_parameter("last").value_or(INT64_MAX));
   const auto all = co_await call.control.monitor.usage(call.tenant(), call.sandbox_in_path());
   json::array samples;
-  for (const control::UsageSample& each : std::span(all).last(std::min(last, all.size()))) {
-    samples.push_back(json::object{{"time", format_rfc3339(each.time)},
-                                   {"cpu_percent", each.cpu_percent},
-                                   {"memory_used_bytes", each.memory_used},
-                                   {"memory_total_bytes", each.memory_total},
-                                   {"disk_used_bytes", each.disk_used},
-                                   {"disk_total_bytes", each.disk_total}});
-  }
+  for (const control::UsageSample& each : std::span(all).last(std::min(last, all.size())))
+    samples.push_back(describe(each));
   co_return json::object{{"data", std::move(samples)}};
 }
 

@@ -7,6 +7,7 @@ namespace airlock::api::v1 {
 
 json::object describe(const Call& call, const store::Sandbox& sandbox);
 json::object describe(const Resources& resources);
+json::object describe(const control::UsageSample& sample);
 
 build::Login login_in(const JsonFields& fields);
 

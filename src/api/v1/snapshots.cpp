@@ -1,8 +1,8 @@
 // Snapshots, rollbacks and forks.
 #include "api/v1/errors.h"
 #include "api/v1/handlers.h"
-#include "api/v1/paging.h"
 #include "api/v1/sandboxes.h"
+#include "api/v1/search.h"
 
 namespace airlock::api::v1 {
 namespace {
@@ -11,6 +11,7 @@ json::object describe_snapshot(const store::Snapshot& snapshot) {
   return {{"id", public_id(snapshot.id)},
           {"name", text_or_null(snapshot.name.empty() ? "" : snapshot.name + ":" + snapshot.tag)},
           {"sandbox_id", public_id(snapshot.sandbox)},
+          {"sandbox_name", text_or_null(snapshot.sandbox_name)},
           {"memory", snapshot.has_memory},
           {"rolling", snapshot.rolling},
           {"resources", describe(snapshot.resources)},
@@ -70,11 +71,16 @@ Task<json::value> create_snapshot(Call& call) {
 
 Task<json::value> list_snapshots(Call& call) {
   Pager pager(call);
-  store::SnapshotQuery query{.cursor = pager.after_time<SnapshotId>(), .limit = pager.rows_to_fetch()};
-  if (const auto sandbox = call.sandbox_in_query()) query.sandbox = sandbox->str();
-  for (const store::Snapshot& snapshot : co_await call.control.snapshots.list(call.tenant(), query))
-    pager.add(Pager::sort_key_of(snapshot.created_at, snapshot.id), describe_snapshot(snapshot));
-  co_return pager.page();
+  const store::PageRequest request =
+      page_request_in(call, pager, {store::SortField::created, store::SortField::name});
+  const store::SnapshotFilter filter{call.sandbox_in_query(), search_text_in(call)};
+  const bool wants_total = includes_in(call, {"counts"}).contains("counts");
+  for (const auto& [snapshot, position] :
+       co_await call.control.snapshots.search(call.tenant(), filter, request))
+    pager.add(sort_key_of(position, request), describe_snapshot(snapshot));
+  json::value page = pager.page();
+  if (wants_total) page.as_object()["total"] = co_await call.control.snapshots.count(call.tenant(), filter);
+  co_return page;
 }
 
 Task<json::value> get_snapshot(Call& call) { co_return describe_snapshot(co_await snapshot_in_path(call)); }

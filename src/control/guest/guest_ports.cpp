@@ -1,6 +1,8 @@
 #include "control/guest/guest_ports.h"
 
+#include "base/guest_network.h"
 #include "control/guest/agent_protocol.h"
+#include "control/guest/guest_files.h"
 #include "node/guest/guest_socket.h"
 
 namespace airlock::control {
@@ -12,6 +14,16 @@ Task<std::unique_ptr<async::Stream>> open_guest_socket(SandboxRegistry& registry
   co_await async::with_timeout(60s, fmt::format("connecting to port {}", port),
                                call->expect(guest::Reply::kDone));
   co_return std::make_unique<node::GuestSocket>(std::move(*call));
+}
+
+Task<> add_listeners_in(GuestFiles& files, SandboxId id, std::string path, std::set<ListeningPort>& ports) {
+  FileReader reader = co_await files.open({std::move(id)}, {.path = std::move(path)});
+  TcpTableParser parser;
+  for (;;) {
+    const std::string_view chunk = co_await reader.read();
+    if (chunk.empty() || !parser.feed(chunk)) break;
+  }
+  ports.merge(parser.finish());
 }
 
 }  // namespace
@@ -38,6 +50,20 @@ Task<std::unique_ptr<async::Stream>> GuestPorts::connect(SandboxId id, std::uint
   request.mutable_dial()->set_port(port);
   request.mutable_dial()->set_loopback_too(require_room(id).ingress.loopback_too);
   co_return co_await open_guest_socket(registry_, std::move(id), port, std::move(request));
+}
+
+Task<std::set<ListeningPort>> GuestPorts::listening(SandboxId id) {
+  GuestFiles files(registry_);
+  std::set<ListeningPort> ports;
+  const auto read_tables = [&]() -> Task<> {
+    co_await add_listeners_in(files, id, "/proc/net/tcp", ports);
+    // A kernel without IPv6 has no such file.
+    const auto error = co_await async::attempt(add_listeners_in(files, id, "/proc/net/tcp6", ports));
+    if (error && error->code() != ErrorCode::not_found) error->rethrow();
+  };
+  co_await async::with_timeout(30s, "listing the guest's ports", read_tables());
+  ports.erase({guest::PORT, kGuestEnd.address});
+  co_return ports;
 }
 
 Task<> GuestPorts::listen(SandboxId id, std::uint16_t port, HostPortListener listener) {

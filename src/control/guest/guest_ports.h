@@ -3,6 +3,7 @@
 #pragma once
 
 #include "control/guest/guest_access.h"
+#include "control/guest/tcp_table.h"
 
 namespace airlock::control {
 
@@ -20,6 +21,9 @@ class GuestPorts {
 
   // Throws ErrorCode::not_found if nothing listens on that TCP port.
   Task<std::unique_ptr<async::Stream>> connect(SandboxId id, std::uint16_t port);
+  // The guest's listening TCP sockets, as its kernel reports them, without the agent's own. This runs no
+  // program in the guest.
+  Task<std::set<ListeningPort>> listening(SandboxId id);
 
   // Listens on that port of the guest's loopback, until this is cancelled or the sandbox ends.
   Task<> listen(SandboxId id, std::uint16_t port, HostPortListener listener);

@@ -30,7 +30,8 @@ Sandbox sandbox_from(const Origin& origin, const Digest& disk) {
 
 Sandbox child_of(Sandbox parent, const KeyId& key, std::chrono::seconds lifetime) {
   parent.created_by = key;
-  parent.id = SandboxId::random_uuid();
+  parent.forked_from = std::exchange(parent.id, SandboxId::random_uuid());
+  parent.from_snapshot.reset();
   // A name identifies a sandbox, so the child cannot share it.
   parent.name.clear();
   parent.state = State::creating;
@@ -65,6 +66,7 @@ Task<CreatePlan> SandboxFactory::plan(store::Key key, CreateRequest request) {
     worth_pooling = record->resources == found->resources;
   } else if (const auto snapshot = name ? co_await snapshots_.find(tenant, *name) : std::nullopt) {
     record = sandbox_from(*snapshot, snapshot->disk);
+    record->from_snapshot = snapshot->id;
     origin = origin_in(*snapshot, request.contents);
     record->resources = resized(snapshot->resources, request.cpus, request.memory_mib, origin->contents);
     if (request.disk_mib.value_or(record->resources.disk_mib) != record->resources.disk_mib) {

@@ -31,6 +31,19 @@ Task<LatestUsage> SandboxMonitor::latest_usage(TenantId tenant, std::vector<Sand
   co_return latest;
 }
 
+Task<LatestUsage> SandboxMonitor::available_usage(TenantId tenant, std::vector<SandboxId> ids) {
+  LatestUsage latest = latest_usage_here(tenant, ids);
+  std::erase_if(ids, [&](const SandboxId& id) { return registry_.live(id) != nullptr; });
+  if (ids.empty()) co_return latest;
+  std::optional<LatestUsage> elsewhere;
+  const auto error = co_await async::attempt(
+      async::with_timeout(1s, "asking the other replicas",
+                          async::store_result(services_.peers.latest_usage(tenant, ids), elsewhere)));
+  if (error) spdlog::debug("a list lacks some sandboxes' usage: {}", error->what());
+  if (elsewhere) latest.merge(*elsewhere);
+  co_return latest;
+}
+
 Task<std::vector<ActivityEntry>> SandboxMonitor::activity(TenantId tenant, SandboxId id) {
   const store::Sandbox record = co_await registry_.inspect(tenant, id);
   std::vector<ActivityEntry> entries;

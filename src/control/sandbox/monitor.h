@@ -18,6 +18,9 @@ class SandboxMonitor {
   Task<LatestUsage> latest_usage(TenantId tenant, std::vector<SandboxId> ids);
   [[nodiscard]] LatestUsage latest_usage_here(const TenantId& tenant,
                                               const std::vector<SandboxId>& ids) const;
+  // For a list, which must not fail or stall with another server. If a server does not answer promptly, only
+  // this server's samples are returned.
+  Task<LatestUsage> available_usage(TenantId tenant, std::vector<SandboxId> ids);
 
   // Oldest first. Works for any sandbox whose record is still stored.
   Task<std::vector<ActivityEntry>> activity(TenantId tenant, SandboxId id);

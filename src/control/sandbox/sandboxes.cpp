@@ -15,24 +15,37 @@ Task<std::vector<Sandbox>> Sandboxes::list(TenantId tenant, store::SandboxQuery 
   return database_.sandboxes.list(std::move(tenant), std::move(query));
 }
 
-Task<std::vector<Sandbox>> Sandboxes::list_newest(std::vector<TenantId> tenants, store::SandboxQuery query) {
-  query.by_creation = true;
-  query.oldest_first = false;
-  const auto is_newer = [](const Sandbox& a, const Sandbox& b) {
-    return std::tie(a.created_at, a.id) > std::tie(b.created_at, b.id);
-  };
+Task<std::vector<store::Listed<Sandbox>>> Sandboxes::search(std::vector<TenantId> tenants,
+                                                            std::set<State> states,
+                                                            store::SandboxFilter filter,
+                                                            store::PageRequest page) {
   // One query for each tenant, because the table's indexes order only one tenant's sandboxes.
-  std::vector<Sandbox> page;
+  std::vector<store::Listed<Sandbox>> found;
   for (const TenantId& tenant : tenants) {
-    std::vector<Sandbox> own = co_await list(tenant, query);
-    std::vector<Sandbox> merged;
-    std::merge(std::move_iterator(page.begin()), std::move_iterator(page.end()),
-               std::move_iterator(own.begin()), std::move_iterator(own.end()), std::back_inserter(merged),
-               is_newer);
-    page = std::move(merged);
-    if (std::ssize(page) > query.limit) page.erase(page.begin() + query.limit, page.end());
+    auto own = co_await database_.sandboxes.search(tenant, states, filter, page);
+    if (own.empty()) continue;
+    const bool is_first = found.empty();
+    std::ranges::move(own, std::back_inserter(found));
+    if (!is_first) sort_as_listed(found, page);
+    if (std::ssize(found) > page.limit) found.erase(found.begin() + page.limit, found.end());
   }
-  co_return page;
+  co_return found;
+}
+
+Task<store::StateCounts> Sandboxes::count(std::vector<TenantId> tenants, std::set<State> states,
+                                          store::SandboxFilter filter) {
+  store::StateCounts counts;
+  for (const TenantId& tenant : tenants) {
+    for (const auto& [state, number] : co_await database_.sandboxes.count(tenant, states, filter))
+      counts[state] += number;
+  }
+  co_return counts;
+}
+
+Task<store::Lineage> Sandboxes::lineage(TenantId tenant, SandboxId id) {
+  store::Lineage lineage = co_await database_.lineage.find(tenant, id);
+  if (lineage.relatives.empty()) throw Error(ErrorCode::not_found, "sandbox " + id.str() + " not found");
+  co_return lineage;
 }
 
 Task<> Sandboxes::set_lifetime(TenantId tenant, SandboxId id, seconds from_now, Deadline rule) {

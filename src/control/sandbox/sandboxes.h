@@ -19,8 +19,14 @@ class Sandboxes {
 
   Task<store::Sandbox> get(TenantId tenant, SandboxId id);
   Task<std::vector<store::Sandbox>> list(TenantId tenant, store::SandboxQuery query);
-  // One page of those tenants' sandboxes together, most recently created first.
-  Task<std::vector<store::Sandbox>> list_newest(std::vector<TenantId> tenants, store::SandboxQuery query);
+  // These two cover those tenants' sandboxes together.
+  Task<std::vector<store::Listed<store::Sandbox>>> search(std::vector<TenantId> tenants,
+                                                          std::set<State> states, store::SandboxFilter filter,
+                                                          store::PageRequest page);
+  Task<store::StateCounts> count(std::vector<TenantId> tenants, std::set<State> states,
+                                 store::SandboxFilter filter);
+  // Works for any sandbox whose record is still stored.
+  Task<store::Lineage> lineage(TenantId tenant, SandboxId id);
 
   Task<> set_lifetime(TenantId tenant, SandboxId id, std::chrono::seconds from_now, Deadline rule);
   Task<> set_retention(TenantId tenant, SandboxId id, std::chrono::seconds retention);

@@ -21,7 +21,8 @@ Snapshot snapshot_of(const store::Sandbox& sandbox, SnapshotContents contents) {
           .tag = kDefaultTag,
           .has_memory = contents == SnapshotContents::disk_and_memory,
           .disk = sandbox.disk,
-          .region = sandbox.region};
+          .region = sandbox.region,
+          .sandbox_name = sandbox.name};
 }
 
 }  // namespace
@@ -104,6 +105,15 @@ Task<std::optional<Snapshot>> Snapshots::find(TenantId tenant, TemplateName name
 
 Task<std::vector<Snapshot>> Snapshots::list(TenantId tenant, store::SnapshotQuery query) {
   return database_.snapshots.list(std::move(tenant), std::move(query));
+}
+
+Task<std::vector<store::Listed<Snapshot>>> Snapshots::search(TenantId tenant, store::SnapshotFilter filter,
+                                                             store::PageRequest page) {
+  return database_.snapshots.search(std::move(tenant), std::move(filter), std::move(page));
+}
+
+Task<std::int64_t> Snapshots::count(TenantId tenant, store::SnapshotFilter filter) {
+  return database_.snapshots.count(std::move(tenant), std::move(filter));
 }
 
 Task<bool> Snapshots::remove(TenantId tenant, std::string name_or_id) {

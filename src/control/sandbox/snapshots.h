@@ -24,6 +24,9 @@ class Snapshots {
   // Finds a snapshot by its name, or by its id in either API.
   Task<std::optional<store::Snapshot>> find(TenantId tenant, TemplateName name);
   Task<std::vector<store::Snapshot>> list(TenantId tenant, store::SnapshotQuery query);
+  Task<std::vector<store::Listed<store::Snapshot>>> search(TenantId tenant, store::SnapshotFilter filter,
+                                                           store::PageRequest page);
+  Task<std::int64_t> count(TenantId tenant, store::SnapshotFilter filter);
 
   // Removes the snapshots of that name under every tag. Returns false if there are none.
   Task<bool> remove(TenantId tenant, std::string name_or_id);

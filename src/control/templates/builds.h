@@ -81,6 +81,12 @@ class Builds {
   Task<GuestProfile> inspect_image(TenantId tenant, std::string reference, build::Logins logins);
   // A page of the log from `offset` on.
   Task<BuildReport> report(TenantId tenant, BuildId id, size_t offset, size_t limit = kBuildLogPage);
+  // Newest first, from the build that follows `after`.
+  Task<std::vector<store::Build>> list(const TenantId& tenant,
+                                       const std::optional<std::pair<Time, BuildId>>& after,
+                                       std::int64_t limit) {
+    return database_.templates.list_tenants_builds(tenant, after, limit);
+  }
   // This server's builds that have started and not ended. Some may be waiting for a builder VM.
   [[nodiscard]] size_t count_running() const;
   // One of those builds, or null.

@@ -11,15 +11,6 @@ Error taken_over(const SandboxId& id) {
   return {ErrorCode::conflict, "a later operation has taken over sandbox " + id.str()};
 }
 
-// A condition that the column `metadata` has every pair of a JSON object. PostgreSQL's jsonb cannot hold NUL,
-// so a Unicode noncharacter stands in for it.
-const char* has_metadata(Engine engine) {
-  return engine == Engine::sqlite
-             ? "NOT EXISTS (SELECT key, value FROM json_each(?) EXCEPT SELECT key, value FROM "
-               "json_each(metadata))"
-             : R"(replace(metadata, '\u0000', '\ufdd0')::jsonb @> replace(?, '\u0000', '\ufdd0')::jsonb)";
-}
-
 // The memory includes a VM for each volume that they mount, and for each of `mounts`.
 QuotaUsage usage_of_others(SqlConnection& sql, const TenantId& tenant, const std::string& except,
                            const VolumeMounts& mounts = {}) {
@@ -114,38 +105,6 @@ Task<std::optional<Sandbox>> SandboxRepository::find(TenantId tenant, SandboxId 
                                                      sandbox_reader(cipher_)));
   if (found && found->tenant != tenant) found.reset();
   co_return found;
-}
-
-Task<std::vector<Sandbox>> SandboxRepository::list(TenantId tenant, SandboxQuery query) {
-  std::string condition = "tenant = ?";
-  std::vector<Value> values = {tenant.str()};
-  const auto require = [&](const std::string& clause, std::initializer_list<Value> its_values) {
-    condition += " AND " + clause;
-    values.insert(values.end(), its_values);
-  };
-  if (!query.metadata.empty()) require(has_metadata(connections_.engine()), {stored(query.metadata)});
-  if (query.from_template) require("? IN (template_id, template_name)", {*query.from_template});
-  if (query.started_after) require("started_at >= ?", {stored(*query.started_after)});
-  const char* time = query.by_creation ? "created_at" : "started_at";
-  if (query.cursor) {
-    require(fmt::format("({}, id) {} (?, ?)", time, query.oldest_first ? '>' : '<'),
-            {stored(query.cursor->first), query.cursor->second.str()});
-  }
-  const std::string page =
-      fmt::format("ORDER BY {0} {1}, id {1} LIMIT ?", time, query.oldest_first ? "ASC" : "DESC");
-  // One page for each state, which an index has in order, so the query never sorts all sandboxes.
-  std::vector<std::string> pages;
-  std::vector<Value> all_values;
-  for (const State state : std::set(query.states.begin(), query.states.end())) {
-    pages.push_back(fmt::format("SELECT * FROM (SELECT * FROM sandboxes WHERE {} AND state = ? {}) AS page",
-                                condition, page));
-    all_values.insert(all_values.end(), values.begin(), values.end());
-    all_values.insert(all_values.end(), {std::string(name_of(state)), query.limit});
-  }
-  if (pages.empty()) co_return std::vector<Sandbox>();
-  all_values.emplace_back(query.limit);
-  co_return co_await connections_.select(fmt::format("{} {}", fmt::join(pages, " UNION ALL "), page),
-                                         all_values, sandbox_reader(cipher_, TokenSeed::omitted));
 }
 
 Task<std::vector<Operation>> SandboxRepository::latest_operations(TenantId tenant, SandboxId sandbox,

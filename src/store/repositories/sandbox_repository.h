@@ -3,6 +3,7 @@
 
 #include "store/group_commit.h"
 #include "store/repositories/repository.h"
+#include "store/search.h"
 
 namespace airlock::store {
 
@@ -22,8 +23,12 @@ class SandboxRepository : public Repository {
   Task<> require_free_name(Sandbox sandbox);
   Task<QuotaUsage> quota_usage(TenantId tenant);
   Task<std::optional<Sandbox>> find(TenantId tenant, SandboxId id);
-  // The records have no `token_seed`, so they are only for display.
+  // The records from these two have no `token_seed`, so they are only for display.
   Task<std::vector<Sandbox>> list(TenantId tenant, SandboxQuery query);
+  Task<std::vector<Listed<Sandbox>>> search(TenantId tenant, std::set<State> states, SandboxFilter filter,
+                                            PageRequest page);
+  // Has an entry for each of the states.
+  Task<StateCounts> count(TenantId tenant, std::set<State> states, SandboxFilter filter);
   // The latest operations that have ended, oldest first.
   Task<std::vector<Operation>> latest_operations(TenantId tenant, SandboxId sandbox, std::int64_t limit);
   // The sandboxes of all tenants on that node that are neither deleted nor failed.

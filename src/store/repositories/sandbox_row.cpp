@@ -85,7 +85,9 @@ Sandbox sandbox_from(const Row& row, const ColumnCipher& cipher, TokenSeed seed)
           .starting_mib = row.integer("starting_mib"),
           .crashed = row.integer("crashed") != 0,
           .volumes = volume_mounts_in(row, "volumes"),
-          .runs_detached = row.integer("runs_detached") != 0};
+          .runs_detached = row.integer("runs_detached") != 0,
+          .forked_from = SandboxId::parse(row.text("forked_from")),
+          .from_snapshot = SnapshotId::parse(row.text("from_snapshot"))};
 }
 
 Statement statement_to_save(const Operation& operation, const Sandbox& s, const std::string& owner) {
@@ -150,6 +152,8 @@ std::vector<Statement> statements_to_save(const Sandbox& sandbox, const Operatio
                                          {"crashed", stored(s.crashed)},
                                          {"volumes", stored(s.volumes)},
                                          {"runs_detached", stored(s.runs_detached)},
+                                         {"forked_from", stored(s.forked_from)},
+                                         {"from_snapshot", stored(s.from_snapshot)},
                                          {"keeper", owner}},
                                         "excluded.epoch >= sandboxes.epoch AND excluded.tenant = "
                                         "sandboxes.tenant AND excluded.keeper = sandboxes.keeper"));

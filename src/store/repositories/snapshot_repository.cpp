@@ -1,9 +1,15 @@
 #include "store/repositories/snapshot_repository.h"
 
+#include "base/public_id.h"
 #include "store/columns.h"
+#include "store/search_sql.h"
 
 namespace airlock::store {
 namespace {
+
+constexpr const char* kTeamOfSnapshot = "(SELECT name FROM tenants WHERE id = snapshots.tenant)";
+constexpr const char* kSandboxNameOfSnapshot = "(SELECT name FROM sandboxes WHERE id = snapshots.sandbox)";
+constexpr const char* kSnapshotLabel = "coalesce(nullif(name, '') || ':' || tag, '')";
 
 Snapshot snapshot_from(const Row& row, const ColumnCipher& cipher) {
   return {.tenant = TenantId::from(row.text("tenant")),
@@ -22,7 +28,8 @@ Snapshot snapshot_from(const Row& row, const ColumnCipher& cipher) {
           .created_at = time_in(row, "created_at"),
           .team = row.text("team"),
           .region = row.text("region"),
-          .metadata = variables_in(row, "metadata")};
+          .metadata = variables_in(row, "metadata"),
+          .sandbox_name = row.text("sandbox_name")};
 }
 
 void write_snapshot(SqlConnection& sql, const Snapshot& s, const ColumnCipher& cipher) {
@@ -57,6 +64,17 @@ std::vector<SnapshotId> snapshot_ids(SqlConnection& sql, const std::string& text
 std::vector<SnapshotId> erase_where(SqlConnection& sql, const std::string& condition,
                                     const std::vector<Value>& values) {
   return snapshot_ids(sql, "DELETE FROM snapshots WHERE " + condition + " RETURNING id", values);
+}
+
+Statement snapshots_matching(Engine engine, const TenantId& tenant, const SnapshotFilter& filter) {
+  Statement condition{"tenant = ?", {tenant.str()}};
+  if (filter.sandbox) append_and(condition, {"sandbox = ?", {filter.sandbox->str()}});
+  if (filter.text.empty()) return condition;
+  append_and(condition, either_of({contains_text(engine, kSnapshotLabel, filter.text),
+                                   contains_id(engine, "id", kIdPrefix<SnapshotId>, filter.text),
+                                   contains_id(engine, "sandbox", kIdPrefix<SandboxId>, filter.text),
+                                   contains_text(engine, kSandboxNameOfSnapshot, filter.text)}));
+  return condition;
 }
 
 }  // namespace
@@ -116,8 +134,8 @@ Task<std::vector<SnapshotId>> SnapshotRepository::ids_on(NodeId node) {
 }
 
 Task<std::vector<Snapshot>> SnapshotRepository::list(TenantId tenant, SnapshotQuery query) {
-  std::string text =
-      "SELECT *, (SELECT name FROM tenants WHERE id = tenant) AS team FROM snapshots WHERE tenant = ?";
+  std::string text = fmt::format("SELECT *, {} AS team, {} AS sandbox_name FROM snapshots WHERE tenant = ?",
+                                 kTeamOfSnapshot, kSandboxNameOfSnapshot);
   std::vector<Value> values = {tenant.str()};
   const auto require = [&](const std::string& clause, std::initializer_list<Value> its_values) {
     text += " AND " + clause;
@@ -136,6 +154,26 @@ Task<std::vector<Snapshot>> SnapshotRepository::list(TenantId tenant, SnapshotQu
     sql.query(text, values, [&](const Row& row) { found.push_back(snapshot_from(row, cipher_)); });
     return found;
   });
+}
+
+Task<std::vector<Listed<Snapshot>>> SnapshotRepository::search(TenantId tenant, SnapshotFilter filter,
+                                                               PageRequest page) {
+  Statement rows = snapshots_matching(connections_.engine(), tenant, filter);
+  rows.sql = fmt::format("SELECT *, {} AS sort_key FROM snapshots WHERE {}",
+                         page.sort == SortField::name ? text_sort_key(kSnapshotLabel) : "''", rows.sql);
+  const Statement select = select_page(rows, page);
+  co_return co_await connections_.select(
+      fmt::format("SELECT *, {} AS team, {} AS sandbox_name FROM ({}) AS snapshots {}", kTeamOfSnapshot,
+                  kSandboxNameOfSnapshot, select.sql, order_of(page)),
+      select.values,
+      [&](const Row& row) { return Listed<Snapshot>{snapshot_from(row, cipher_), position_in(row)}; });
+}
+
+Task<std::int64_t> SnapshotRepository::count(TenantId tenant, SnapshotFilter filter) {
+  const Statement condition = snapshots_matching(connections_.engine(), tenant, filter);
+  co_return (co_await connections_.select("SELECT count(*) AS n FROM snapshots WHERE " + condition.sql,
+                                          condition.values, [](const Row& row) { return row.integer("n"); }))
+      .at(0);
 }
 
 }  // namespace airlock::store

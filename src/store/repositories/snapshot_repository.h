@@ -3,6 +3,7 @@
 #pragma once
 
 #include "store/repositories/repository.h"
+#include "store/search.h"
 
 namespace airlock::store {
 
@@ -19,6 +20,9 @@ class SnapshotRepository : public Repository {
   Task<std::vector<SnapshotId>> erase_orphaned_rolling();
   Task<std::vector<SnapshotId>> ids_on(NodeId node);
   Task<std::vector<Snapshot>> list(TenantId tenant, SnapshotQuery query);
+  // Sorts by creation or by name.
+  Task<std::vector<Listed<Snapshot>>> search(TenantId tenant, SnapshotFilter filter, PageRequest page);
+  Task<std::int64_t> count(TenantId tenant, SnapshotFilter filter);
 };
 
 }  // namespace airlock::store

@@ -129,6 +129,15 @@ Task<std::vector<Build>> TemplateRepository::list_builds(const TemplateId& id) {
       {id.str()}, build_from);
 }
 
+Task<std::vector<Build>> TemplateRepository::list_tenants_builds(
+    const TenantId& tenant, const std::optional<std::pair<Time, BuildId>>& after, std::int64_t limit) {
+  return connections_.select(
+      kSelectBuilds + std::string(R"(builds.tenant = ? AND (builds.created_at, builds.id) < (?, ?)
+                                     ORDER BY builds.created_at DESC, builds.id DESC LIMIT ?)"),
+      {tenant.str(), stored(after ? after->first : Time::max()), after ? after->second.str() : "", limit},
+      build_from);
+}
+
 Task<std::optional<BuildId>> TemplateRepository::find_latest_build(TenantId tenant,
                                                                    std::string template_name) {
   co_return first_of(co_await connections_.select(

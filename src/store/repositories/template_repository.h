@@ -25,6 +25,10 @@ class TemplateRepository : public Repository {
   Task<std::optional<Build>> find_build(TenantId tenant, BuildId id);
   // Newest first.
   Task<std::vector<Build>> list_builds(const TemplateId& id);
+  // The builds of all the tenant's templates, newest first, from the one that follows `after`.
+  Task<std::vector<Build>> list_tenants_builds(const TenantId& tenant,
+                                               const std::optional<std::pair<Time, BuildId>>& after,
+                                               std::int64_t limit);
   Task<std::optional<BuildId>> find_latest_build(TenantId tenant, std::string template_name);
   // `tag` may also be the id of a build that has a tag.
   Task<std::optional<Build>> find_tagged_build(TenantId tenant, std::string name_or_id, std::string tag);

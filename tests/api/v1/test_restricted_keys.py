@@ -20,7 +20,7 @@ pytestmark = pytest.mark.fake_node
 # Every other route of both APIs must refuse a read-only key.
 READABLE = {
     *("/v1/sandboxes", "/v1/sandboxes/{sandbox_id}", "/v1/operations/{operation_id}", "/v1/events"),
-    *(f"/v1/sandboxes/{{sandbox_id}}/{part}" for part in ("logs", "usage", "policy", "egress")),
+    *(f"/v1/sandboxes/{{sandbox_id}}/{part}" for part in ("logs", "usage", "policy", "egress", "lineage")),
     *("/v1/snapshots", "/v1/snapshots/{snapshot_id}", "/v1/secrets", "/v1/secrets/{name}", "/v1/me"),
     *("/v1/templates", "/v1/templates/{name}", "/v1/builds/{build_id}", "/v1/uploads/{name}"),
     *("/v1/nodes", "/v1/storage", "/metrics", "/healthz", "/readyz", "/openapi.json", "/health"),
@@ -28,7 +28,7 @@ READABLE = {
     *("/sandboxes/{id}/logs", "/v2/sandboxes/{id}/logs", "/sandboxes/{id}/egress", "/snapshots"),
     *("/templates", "/v2/templates", "/v2/templates/{name}", "/templates/aliases/{name}", "/storage"),
     *("/templates/{name}/tags", "/templates/{id}/builds/{build}/status", "/secrets", "/secrets/{name}"),
-    *("/pulls", "/volumes", "/v1/volumes", "/v1/volumes/{name}"),
+    *("/pulls", "/volumes", "/v1/volumes", "/v1/volumes/{name}", "/v1/builds"),
     *(
         f"/templates/{{name}}{part}"
         for part in ("", "/builds", "/tags/count", "/tags/exists", "/tags/groups")

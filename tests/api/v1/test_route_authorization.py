@@ -25,7 +25,7 @@ OWN = {
     *("GET /templates", "GET /v2/templates", "POST /v1/templates:import", "POST /v1/images:inspect"),
     *("GET /volumes", "POST /volumes", "GET /v1/volumes", "POST /v1/volumes"),
     *("GET /default-templates", "GET /events/sandboxes", "GET /events/webhooks", "POST /events/webhooks"),
-    *("GET /oidc", "POST /oidc/rotate"),
+    *("GET /v1/builds", "GET /oidc", "POST /oidc/rotate"),
 }
 
 
