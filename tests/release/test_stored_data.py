@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from harness.native import Native
 from harness.server import Server, scratch_directory
 
 from release.sample_data import check_sample_data
@@ -28,4 +29,10 @@ def test_a_data_directory_of_an_earlier_release_opens_with_all_its_data(release)
         assert has_plaintext_variables(scratch / "data")
         with Server(scratch / "data", "--pool", "0") as server:
             assert not has_plaintext_variables(server.data)
+            api = Native(server)
+            (old,) = api.listed("/v1/sandboxes?q=owner%3Dtests&sort=name")
             check_sample_data(server)
+            family = api.listed(f"/v1/sandboxes/{old['id']}/lineage")
+            assert [each["kind"] for each in family] == ["sandbox", "snapshot", "sandbox"]
+            assert [each["parent_id"] for each in family] == [None, old["id"], family[1]["id"]]
+            assert "tiny" in [each["template"] for each in api.listed("/v1/builds")]
