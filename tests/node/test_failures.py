@@ -11,7 +11,7 @@ from datetime import datetime
 
 import pytest
 from harness.disks import leave_free, small_filesystem
-from harness.native import Native, id_of
+from harness.native import Native, e2b_id_of, id_of
 from harness.server import VMM, Server, airlock, capacity_flags
 from harness.waiting import wait_until
 
@@ -77,15 +77,21 @@ def test_a_persistent_sandbox_keeps_its_disk_indefinitely_after_a_crash(server):
     assert await_crash(server, sandbox, "signal 9")["expiresAt"] is None
 
 
-def test_deleting_a_failed_sandbox_takes_it_off_the_list(server):
+@pytest.mark.parametrize("way", ["native", "e2b", "cli"])
+def test_deleting_a_failed_sandbox_takes_it_off_the_list(server, sh, way):
     api = Native(server)
-    box = api.create()
+    box = api.create(name="doomed")
     (disk,) = server.data.glob("store/vms/*/rw/disk")
     disk.unlink()
     os.kill(*server.vmms(), signal.SIGKILL)
     wait_until(lambda: api.get(box).json["state"] == "failed", "it has failed")
     assert id_of(box) in [each["id"] for each in api.listed("/v1/sandboxes?limit=1000")]
-    api.finish(api.delete(box))
+    if way == "native":
+        api.finish(api.delete(box))
+    elif way == "e2b":
+        api.e2b("DELETE", "/sandboxes/" + e2b_id_of(box)).expect(204)
+    else:
+        sh("airlock rm doomed")
     assert id_of(box) not in [each["id"] for each in api.listed("/v1/sandboxes?limit=1000")]
     assert api.get(box).json["state"] == "deleted"
 
