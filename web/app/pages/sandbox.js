@@ -1,105 +1,132 @@
-/** @import { Page, Sandbox } from "../types.js" */
-import { runOperation, request } from "../api.js";
-import { actions, button } from "../controls.js";
-import { Decisions } from "../decisions.js";
-import { badge, card, element, show } from "../dom.js";
-import { timeElement, nameOf, shortId, sizes } from "../format.js";
-import { CPU, MEMORY, plot, readingsOf } from "../plot.js";
-import { Screen } from "../screen.js";
-import { Shell } from "../terminal.js";
+/** @import { Blocked, Page, Sandbox } from "../types.js" */
+/** @import { Content } from "../ui/html.js" */
+import { isReadOnly } from "../api/caller.js";
+import { BlockedList } from "../network/blocked_list.js";
+import { isDismissed } from "../network/dismissals.js";
+import { TrafficHistory } from "../network/history.js";
+import { PolicyEditor } from "../network/policy.js";
+import { UrlCheck } from "../network/url_check.js";
+import { hasEnded, sandboxButtons } from "../sandbox/actions.js";
+import { details, problemOf } from "../sandbox/details.js";
+import { Family } from "../sandbox/family.js";
+import { Files } from "../sandbox/files.js";
+import { Logs } from "../sandbox/logs.js";
+import { Plots } from "../sandbox/plots.js";
+import { Ports } from "../sandbox/ports.js";
+import { Processes } from "../sandbox/processes.js";
+import { Screen } from "../sandbox/screen.js";
+import { Shell } from "../sandbox/terminal.js";
+import { nameOf, sizes } from "../ui/format.js";
+import { h, html } from "../ui/html.js";
+import { navigate } from "../ui/location.js";
+import { badge, card, emptyState, loadingOrError, pageHeader } from "../ui/parts.js";
+import { View } from "../ui/view.js";
 
-const MINUTES = 5;
-const BLOCKED_WRITE_MESSAGES = {
-  disk_full: "writes wait: the host's disk is nearly full",
-  storage_quota: "writes wait: the tenant is at its storage quota",
+const TABS = {
+  "": "Overview",
+  network: "Network",
+  traffic: "Traffic log",
+  files: "Files",
+  processes: "Processes",
+  ports: "Ports",
+  logs: "Logs",
+  family: "Family",
 };
 
-/** @param {Sandbox} sandbox */
-function buttonsFor({ id, state }) {
-  const path = `/sandboxes/${id}`;
-  /** @param {string} label */
-  const change = (label) => button(label, () => runOperation("POST", `${path}:${label.toLowerCase()}`));
-  const snapshot = async () => {
-    await request("POST", `${path}/snapshots`);
-    location.hash = "/snapshots";
-  };
-  const remove = async () => {
-    await runOperation("DELETE", path);
-    location.hash = "/sandboxes";
-  };
-  const question = `Delete ${shortId(id)}, with all its files?`;
-  const deletion = button("Delete", remove, { kind: "danger", question });
-  if (state === "running")
-    return [button("Snapshot", snapshot), change("Pause"), change("Suspend"), deletion];
-  if (state === "paused") return [change("Wake"), change("Suspend"), deletion];
-  if (state === "suspended") return [change("Wake"), deletion];
-  return state === "deleted" || state === "deleting" ? [] : [deletion];
-}
-
-/** @param {Sandbox} sandbox */
-function factsOf(sandbox) {
-  const facts = [
-    [element("code", {}, sandbox.id)],
-    [`${sandbox.template} under ${sandbox.runtime}`],
-    [sizes(sandbox.resources)],
-    ...sandbox.volumes.map(({ name, path, read_only }) => [
-      `${name} at ${path}${read_only ? ", read-only" : ""}`,
-    ]),
-    ...(sandbox.expires_at ? [["until ", timeElement(sandbox.expires_at)]] : []),
-    ...(sandbox.kept_until ? [["kept until ", timeElement(sandbox.kept_until)]] : []),
-    ...(sandbox.stop_reason ? [[sandbox.stop_reason]] : []),
-    ...(sandbox.writes_held ? [[BLOCKED_WRITE_MESSAGES[sandbox.writes_held]]] : []),
-    ...Object.entries(sandbox.metadata)
-      .filter(([name]) => !name.startsWith("airlock."))
-      .map(([name, value]) => [`${name}=${value}`]),
-  ];
-  return facts.map((fact) => element("li", {}, ...fact));
-}
-
 /**
- * @param {string} id
- * @returns {Page}
+ * Views that call into the guest are shown only while it runs, so that looking never wakes it.
+ * @param {Sandbox} sandbox
+ * @param {Content} content
  */
-export function sandboxPage(id) {
-  const heading = element("h1");
-  const buttons = actions();
-  const facts = element("ul", { class: "facts" });
-  const plots = element("div", { class: "columns plots" });
-  let running = true;
-  const shell = new Shell(id);
-  const screen = new Screen(id);
-  const decisions = new Decisions({ named: false });
-  return {
-    title: shortId(id),
-    content: [
-      element("header", {}, heading, buttons),
-      facts,
-      screen.node,
-      plots,
-      element("div", { class: "columns wide-first" }, shell.node, decisions.blocked),
-      decisions.log,
-    ],
-    async refresh() {
-      /** @type {Sandbox} */
-      const sandbox = await request("GET", `/sandboxes/${id}`);
-      running = sandbox.state === "running";
-      show(heading, nameOf(sandbox), " ", badge(sandbox.state));
-      show(buttons, ...(running ? [screen.toggle()] : []), ...buttonsFor(sandbox));
-      if (running) screen.refresh();
-      if (running) void shell.findRunning();
-      show(facts, ...factsOf(sandbox));
-      const readings = await readingsOf(sandbox, MINUTES);
-      show(
-        plots,
-        ...[CPU, MEMORY].map((each) =>
-          card(`${each.name}, ${MINUTES} minutes`, plot(each, readings, MINUTES)),
-        ),
-      );
-      await decisions.refresh([sandbox]);
-    },
-    close() {
-      shell.close();
-      screen.close({ hangUp: running });
-    },
-  };
+function inGuest({ state }, content) {
+  const obstacle = isReadOnly()
+    ? "A read-only key cannot look inside a sandbox."
+    : state !== "running" && `The sandbox is ${state}. This view needs it to run.`;
+  return obstacle ? html`<div class="card">${emptyState(obstacle)}</div>` : content;
+}
+
+/** @typedef {{id: string, tab: string}} Props */
+
+/** @extends {View<Props>} */
+export class SandboxPage extends View {
+  #path = `/sandboxes/${this.props.id}`;
+  /** @type {import("../ui/poll.js").Poll<Sandbox>} */
+  #sandbox = this.poll(() => this.#path);
+  /** @type {import("../ui/poll.js").Poll<Page<Blocked>>} */
+  #blocked = this.poll(() =>
+    this.#sandbox.data && !hasEnded(this.#sandbox.data) ? `${this.#path}/blocked` : null,
+  );
+
+  #tabs() {
+    const blocked = this.#blocked.data?.data.filter((each) => !isDismissed(each)).length ?? 0;
+    const count = html`<span class="count" data-alert=${blocked > 0}>${blocked}<span class="visually-hidden"> blocked</span></span>`;
+    const links = Object.entries(TABS).map(
+      ([tab, title]) => html`
+        <a href="#${this.#path}${tab && `/${tab}`}" aria-current=${tab === this.props.tab && "page"}>
+          ${title} ${tab === "network" && count}
+        </a>`,
+    );
+    return html`<nav class="tabs" aria-label="Sandbox">${links}</nav>`;
+  }
+
+  /** @param {Sandbox} sandbox */
+  #blockedCard(sandbox) {
+    return card(
+      "Blocked",
+      hasEnded(sandbox) ? emptyState("The sandbox has ended.") : h(BlockedList, { blocked: this.#blocked }),
+    );
+  }
+
+  /** @param {Sandbox} sandbox */
+  #tab(sandbox) {
+    const { id } = sandbox;
+    switch (this.props.tab) {
+      case "":
+        return [
+          h(Plots, { sandbox }),
+          details(sandbox),
+          h(Screen, { id, isRunning: sandbox.state === "running" }),
+        ];
+      case "network":
+        if (hasEnded(sandbox)) return this.#blockedCard(sandbox);
+        return html`
+          <div class="columns">
+            ${this.#blockedCard(sandbox)}
+            <div class="stack">${h(PolicyEditor, { id })}${h(UrlCheck, { id })}</div>
+          </div>`;
+      case "traffic":
+        return h(TrafficHistory, { id });
+      case "files":
+        return inGuest(sandbox, h(Files, { owner: this.#path }));
+      case "processes":
+        return inGuest(sandbox, h(Processes, { id }));
+      case "ports":
+        return inGuest(sandbox, h(Ports, { id }));
+      case "logs":
+        return h(Logs, { id });
+      case "family":
+        return h(Family, { sandbox });
+      default:
+        return emptyState("A sandbox has no such tab.");
+    }
+  }
+
+  render() {
+    const sandbox = this.#sandbox.data;
+    if (!sandbox) return [pageHeader("Sandbox", this.props.id), loadingOrError(this.#sandbox)];
+    const isOverview = this.props.tab === "";
+    const problem = problemOf(sandbox);
+    const summary = problem
+      ? html`<span class="error" title=${problem}>${problem}</span>`
+      : `${sandbox.template} · ${sizes(sandbox.resources)}`;
+    const buttons = sandboxButtons(sandbox, () => this.isShown && navigate("#/sandboxes"));
+    // The terminal is only hidden under the other tabs, so it stays connected.
+    return html`
+      ${pageHeader(nameOf(sandbox), [html`<span role="status" aria-label="State">${badge(sandbox.state)}</span> `, " ", summary], buttons)}
+      ${this.#tabs()}
+      <div class="columns" hidden=${!isOverview}>
+        ${h(Shell, { sandbox, isVisible: isOverview })}${isOverview && this.#blockedCard(sandbox)}
+      </div>
+      <div class="stack" key=${this.props.tab}>${this.#tab(sandbox)}</div>`;
+  }
 }
