@@ -2,8 +2,8 @@
 
 #include "api/e2b/ingress_settings.h"
 #include "api/e2b/sandboxes.h"
-#include "api/redacted_policy.h"
 #include "policy/presets.h"
+#include "policy/redacted.h"
 
 namespace airlock::api::e2b {
 namespace {
@@ -99,7 +99,7 @@ json::object policy_from(const JsonFields& body, const JsonFields& network) {
 }
 
 void describe_network(json::object resolved, json::object& details) {
-  resolved = redacted_policy(std::move(resolved));
+  resolved = policy::redacted(std::move(resolved));
   json::object network;
   const json::array denied = hosts_of(policy::list_at(resolved, "deny"));
   const json::array allowed = hosts_of(policy::list_at(resolved, "allow"));

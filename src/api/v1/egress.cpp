@@ -1,14 +1,14 @@
 // What a sandbox may reach, and what it tried to.
-#include "api/redacted_policy.h"
 #include "api/v1/handlers.h"
 #include "crypto/digest.h"
+#include "policy/redacted.h"
 
 namespace airlock::api::v1 {
 namespace {
 
 // It is computed without the credentials, which a reader could otherwise test guesses against.
 std::string entity_tag_of(const json::object& document) {
-  return '"' + hex(sha256(serialize(redacted_policy(document)))).substr(0, 32) + '"';
+  return '"' + hex(sha256(serialize(policy::redacted(document)))).substr(0, 32) + '"';
 }
 
 Task<json::object> stored_policy(Call& call) {
@@ -32,11 +32,11 @@ json::value describe(node::EgressListing listing) {
 Task<json::value> get_policy(Call& call) {
   const json::object document = co_await stored_policy(call);
   call.exchange.add_header("ETag", entity_tag_of(document));
-  co_return redacted_policy(document);
+  co_return policy::redacted(document);
 }
 
 Task<json::value> put_policy(Call& call) {
-  const json::object present = redacted_policy(co_await stored_policy(call));
+  const json::object present = policy::redacted(co_await stored_policy(call));
   json::object policy = call.body.whole();
   // Unchanged secrets are dropped, so that a client can read the policy, edit it and send it back.
   if (policy.contains("secrets") && present.contains("secrets") &&
@@ -87,7 +87,7 @@ Task<json::value> check_policy(Call& call) {
 Task<json::value> get_learned_policy(Call& call) {
   control::LearnedPolicy learned =
       co_await call.control.egress_review.learned(call.tenant(), call.sandbox_in_path());
-  co_return json::object{{"policy", redacted_policy(std::move(learned.document))},
+  co_return json::object{{"policy", policy::redacted(std::move(learned.document))},
                          {"complete", learned.is_complete}};
 }
 

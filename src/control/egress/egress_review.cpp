@@ -21,7 +21,7 @@ json::value offered_rule(const json::object& question, const std::optional<std::
 Task<policy::Rules> EgressReview::rules_of(store::Sandbox sandbox) {
   const policy::OperatorLimits limits =
       co_await services_.fleet.egress_monitor().operator_limits(sandbox.node);
-  co_return policy::rules_from(egress_.policy_of(sandbox)->document, limits, now());
+  co_return policy::rules_from(egress_.current_document(sandbox), limits, now());
 }
 
 Task<node::EgressListing> EgressReview::with_names(TenantId tenant, node::EgressListing listing) {

@@ -3,6 +3,7 @@
 #include "control/egress/resealing.h"
 #include "crypto/digest.h"
 #include "net/tls/openssl.h"
+#include "policy/redacted.h"
 
 namespace airlock::control {
 namespace {
@@ -124,6 +125,19 @@ Task<json::object> Policies::resolve(json::object document, node::VmConfig vm_co
 
 std::string Policies::seal(const json::object& resolved, const SandboxId& sandbox) const {
   return sealer_.seal(Secret(serialize(resolved)), encryption_context_of_policy(sandbox));
+}
+
+std::string Policies::seal_without_credentials(const store::Sandbox& sandbox) const {
+  try {
+    json::object document = policy::redacted(open(sandbox)->document);
+    // A secret that has a random reference is left without a valid name.
+    json::array& grants = policy::list_at(document, "secrets");
+    const auto is_unnamed = [](const json::value& grant) { return grant.at("name") == "[redacted]"; };
+    grants.erase(std::remove_if(grants.begin(), grants.end(), is_unnamed), grants.end());
+    return seal(document, sandbox.id);
+  } catch (const Error&) {
+    return "";
+  }
 }
 
 void Policies::reseal(store::Sandbox& sandbox) const {

@@ -46,6 +46,9 @@ class Policies {
   [[nodiscard]] const policy::Presets& presets() const { return presets_; }
 
   [[nodiscard]] std::string seal(const json::object& resolved, const SandboxId& sandbox) const;
+  // What an ended sandbox keeps of its policy, so that a learned policy has its deny rules and modes. Empty
+  // if the policy cannot be opened, since the sandbox must end all the same.
+  [[nodiscard]] std::string seal_without_credentials(const store::Sandbox& sandbox) const;
   // While the storage key is being replaced, encrypts the record's policy with the key that encrypts now. A
   // record in memory would otherwise bring the old key's ciphertext back at its next save.
   void reseal(store::Sandbox& sandbox) const;

@@ -58,6 +58,7 @@ std::shared_ptr<const DecryptedPolicy> SandboxEgress::policy_of(const Sandbox& s
 }
 
 json::object SandboxEgress::current_document(const Sandbox& sandbox) const {
+  if (sandbox.sealed_policy.empty()) return {};
   json::object document = policy_of(sandbox)->document;
   policy::remove_lapsed_rules(document, now());
   return document;

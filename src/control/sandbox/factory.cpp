@@ -46,6 +46,11 @@ Sandbox child_of(Sandbox parent, const KeyId& key, std::chrono::seconds lifetime
 
 }  // namespace
 
+Task<node::VmConfig> SandboxFactory::vm_config_for(TenantId tenant, std::string template_name) {
+  store::Build build = co_await templates_.require(tenant, template_name);
+  co_return node::VmConfig{tenant, async::take_result(build.disk), build.profile, build.resources};
+}
+
 Task<CreatePlan> SandboxFactory::plan(store::Key key, CreateRequest request) {
   const TenantId& tenant = key.tenant;
   require_valid_lifetime(request.rules.lifetime);

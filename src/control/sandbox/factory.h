@@ -57,6 +57,8 @@ class SandboxFactory {
 
   // Resolves the template, checks limits and quotas, and resolves the policy.
   Task<CreatePlan> plan(store::Key key, CreateRequest request);
+  // What a sandbox of that template would have.
+  Task<node::VmConfig> vm_config_for(TenantId tenant, std::string template_name);
   // Returns when the sandbox is running. On failure nothing of it is left.
   Task<CreateResult> create(CreatePlan plan);
   // One capture serves all the children, and each child starts or fails by itself.

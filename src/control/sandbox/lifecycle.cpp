@@ -152,7 +152,7 @@ Task<> Lifecycle::end(Transition transition, std::string failure) {
   other.fallback.reset();
   // These may hold the user's credentials, and nothing needs them any more.
   other.env.clear();
-  other.sealed_policy.clear();
+  other.sealed_policy = retain_policy_ ? retain_policy_(record_) : "";
   // The first save commits the deletion. After a crash, the next start finishes it.
   Sandbox outcome = other;
   outcome.state = transition.to.value_or(State::deleted);

@@ -83,14 +83,17 @@ class Lifecycle {
   using Describe = std::function<std::string(const store::Sandbox&, const store::Operation&)>;
   // Called for each operation that has ended, once the record shows the result.
   using Report = std::function<void(const store::Operation&)>;
+  // Returns the sealed policy that an ended sandbox keeps, which has no credential.
+  using RetainPolicy = std::function<std::string(const store::Sandbox&)>;
 
   Lifecycle(store::Database& database, store::Sandbox record, Reconcile reconcile, Describe describe,
-            Report report)
+            Report report, RetainPolicy retain_policy = {})
       : database_(database),
         record_(std::move(record)),
         reconcile_(std::move(reconcile)),
         describe_(std::move(describe)),
-        report_(std::move(report)) {}
+        report_(std::move(report)),
+        retain_policy_(std::move(retain_policy)) {}
 
   [[nodiscard]] const store::Sandbox& record() const { return record_; }
   // The kind of the operation that is running, or an empty string.
@@ -136,6 +139,7 @@ class Lifecycle {
   Reconcile reconcile_;
   Describe describe_;
   Report report_;
+  RetainPolicy retain_policy_;
   std::string_view current_operation_;
   async::Mutex mutex_;
   size_t pending_ = 0;

@@ -57,7 +57,8 @@ Resources resized(Resources resources, std::optional<std::uint32_t> cpus,
 
 LiveSandbox::LiveSandbox(Services& services, Sandbox record, std::shared_ptr<const DecryptedPolicy> policy)
     : Lifecycle(services.database, std::move(record), std::bind_front(&LiveSandbox::reconcile_node, this),
-                std::bind_front(&LiveSandbox::describe, this), std::bind_front(&LiveSandbox::report, this)),
+                std::bind_front(&LiveSandbox::describe, this), std::bind_front(&LiveSandbox::report, this),
+                std::bind_front(&Policies::seal_without_credentials, &services.policies)),
       services_(services),
       fleet_(services.fleet),
       policy_(std::move(policy)),

@@ -30,7 +30,8 @@ void refuse_policy_keys(const json::object& policy, std::initializer_list<const 
       throw Error(ErrorCode::invalid_argument,
                   fmt::format("policy: {}: a template's policy cannot have this", key));
   }
-  policy::parse_policy(policy);
+  if (policy::parse_policy(policy).asks)
+    throw Error(ErrorCode::invalid_argument, "policy: default: a template's policy cannot ask");
 }
 
 Task<std::string_view> counted_piece(const http::BodySource& body, Quotas::UploadReservation& reservation) {

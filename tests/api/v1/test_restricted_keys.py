@@ -21,6 +21,8 @@ pytestmark = pytest.mark.fake_node
 READABLE = {
     *("/v1/sandboxes", "/v1/sandboxes/{sandbox_id}", "/v1/operations/{operation_id}", "/v1/events"),
     *(f"/v1/sandboxes/{{sandbox_id}}/{part}" for part in ("logs", "usage", "policy", "egress", "lineage")),
+    *(f"/v1/sandboxes/{{sandbox_id}}/{part}" for part in ("policy:check", "policy:learned", "blocked")),
+    *("/v1/blocked", "/v1/questions", "/v1/presets"),
     *("/v1/snapshots", "/v1/snapshots/{snapshot_id}", "/v1/secrets", "/v1/secrets/{name}", "/v1/me"),
     *("/v1/templates", "/v1/templates/{name}", "/v1/builds/{build_id}", "/v1/uploads/{name}"),
     *("/v1/nodes", "/v1/storage", "/metrics", "/healthz", "/readyz", "/openapi.json", "/health"),

@@ -26,6 +26,7 @@ OWN = {
     *("GET /volumes", "POST /volumes", "GET /v1/volumes", "POST /v1/volumes"),
     *("GET /default-templates", "GET /events/sandboxes", "GET /events/webhooks", "POST /events/webhooks"),
     *("GET /v1/builds", "GET /oidc", "POST /oidc/rotate"),
+    *("GET /v1/blocked", "GET /v1/questions", "GET /v1/presets"),
 }
 
 
@@ -95,6 +96,7 @@ class TenantResources:
             "key_id": self.key,
             "hash": "private-upload",
             "port": "80",
+            "question_id": "1",
             "volume": self.volume,
             "token": "0" * 64,
             "tag": "default",
@@ -104,9 +106,12 @@ class TenantResources:
         }
         target = path.format(**values) + ("?path=/srv" if re.search("/files$|/archive$", path) else "")
         target += "?image=example.test/private" if path == "/pulls" else ""
+        target += "?url=example.test" if path.endswith(":check") else ""
         if method in ("GET", "DELETE") and path != "/templates/tags":
             return method, target, None
         bodies = {
+            ":answer": {"answer": "once"},
+            ":revoke": {"rules": ["example.test"]},
             ":run|/commands|/processes": {"command": ["true"]},
             ":clone": {"name": "stolen"},
             ":signal": {"signal": 9},
