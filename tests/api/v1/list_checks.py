@@ -30,7 +30,8 @@ def in_order(items, sort):
         return text is None, (text or "").encode().lower()
 
     # The default order is newest first, and the sort is stable.
-    ascending = sorted(items[::-1], key=key)
+    oldest_first = items[::-1]
+    ascending = sorted(oldest_first, key=key)
     return ascending[::-1] if sort.startswith("-") else ascending
 
 
