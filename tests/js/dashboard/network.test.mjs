@@ -103,13 +103,13 @@ browserTest(
     const hosts = () => page.locator("main li code").allTextContents();
     const firstPage = await hosts();
     await press("Next page");
-    await page.getByText("21–25 of 25 rows").waitFor();
+    await page.getByText("21–25 of 25").waitFor();
     assert.equal(new Set([...firstPage, ...(await hosts())]).size, 25);
     await assertAccessible(page);
 
     await press("Dismiss", item("host01."));
     await page.reload();
-    await page.getByText("21–24 of 24 rows").waitFor();
+    await page.getByText("21–24 of 24").waitFor();
     await press("Dismiss all");
     await page.getByText("Nothing is blocked.").waitFor();
     await tryHosts("07");

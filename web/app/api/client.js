@@ -1,7 +1,8 @@
 // Requests to the native API. Each path is what follows /v1.
 import { apiKey, signOut } from "./caller.js";
 
-const READ_TIMEOUT_MS = 15_000;
+// A read may have to wait for a VM to boot.
+const READ_TIMEOUT_MS = 120_000;
 const CHANGE_TIMEOUT_MS = 30_000;
 const RETRY_DELAY_MS = 1000;
 const RETRY_PERIOD_MS = 10 * 60_000;

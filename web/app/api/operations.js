@@ -1,4 +1,4 @@
-import { ApiError, change, get, sleep, untilAnswered } from "./client.js";
+import { ApiError, change, request, sleep, untilAnswered } from "./client.js";
 
 const POLL_INTERVAL_MS = 500;
 
@@ -14,7 +14,9 @@ export async function runOperation(method, path, body) {
   let operation = accepted.operation;
   while (!operation || operation.state === "running") {
     await sleep(POLL_INTERVAL_MS);
-    operation = await untilAnswered(() => get(`/operations/${accepted.operation_id}`).catch(ignoreOverload));
+    operation = await untilAnswered(() =>
+      request("GET", `/operations/${accepted.operation_id}`).catch(ignoreOverload),
+    );
   }
   if (operation.state !== "succeeded") throw new Error(operation.progress_message);
   return accepted.sandbox_id;

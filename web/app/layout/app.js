@@ -17,7 +17,7 @@ const focusPage = () => document.querySelector("main")?.focus({ preventScroll: t
 /** @param {ReturnType<typeof staleness>} stale */
 const freshness = (stale) => html`
   <p class="freshness" role="status" data-stale=${Boolean(stale)} title=${stale?.reason}>
-    ${stale ? html`<strong>Stale</strong>${stale.since && [" since ", time(stale.since)]}. ${stale.reason}` : "Live"}
+    ${stale ? html`<strong>Stale</strong>${stale.since && [" since ", time(stale.since)]}: ${stale.reason}` : "Live"}
   </p>`;
 
 export class App extends View {
@@ -62,7 +62,7 @@ export class App extends View {
         ${brand()}${freshness(stale)}
         <a id="questions-link" class="button" data-waiting=${waiting > 0} aria-live="polite"
           href=${hrefWith({ panel: isPanelOpen ? null : "questions" })}>
-          ${waiting > 0 ? counted(waiting, ["question", "questions"]) : "No questions"}
+          ${waiting > 0 ? counted(waiting, ["question", "questions"]) : this.#questions.data ? "No questions" : "Questions"}
         </a>
       </header>
       ${navigation(section, { isOpen: this.#isMenuOpen, close: () => this.#setMenu(false) })}

@@ -127,6 +127,7 @@ export class BlockedList extends View {
     const empty = parameter("q") || showsDismissed() ? "Nothing matches." : "Nothing is blocked.";
     return html`
       <div class="blocked">
+        <div class="fresh">${fresh > 0 && button(`Show ${fresh} new`, showNewest, { readsOnly: true })}</div>
         <div class="toolbar">
           ${searchBox("Search hosts")}
           ${filterMenu("Show", "show", [
@@ -147,10 +148,7 @@ export class BlockedList extends View {
             readsOnly: true,
             disabled: rows.length === 0 && "The list is empty.",
           })}
-        </div>
-        <div class="toolbar position">
-          ${fresh > 0 && button(`Show ${fresh} new`, showNewest, { readsOnly: true })}
-          ${pager(page, ["row", "rows"])}
+          ${pager(blocked.data && page)}
         </div>
         <div class="traffic-rows">
           ${blocked.data ? rows.length === 0 && emptyState(empty) : loadingOrError(blocked)}

@@ -1,7 +1,7 @@
 /** @import { Blocked, Page } from "../types.js" */
 import { BlockedList } from "../network/blocked_list.js";
 import { h, html } from "../ui/html.js";
-import { pageHeader } from "../ui/parts.js";
+import { card, pageHeader } from "../ui/parts.js";
 import { View } from "../ui/view.js";
 
 export class BlockedPage extends View {
@@ -11,6 +11,6 @@ export class BlockedPage extends View {
   render() {
     return html`
       ${pageHeader("Blocked traffic", "What running and paused sandboxes tried, and their policies still block.")}
-      <div class="card list">${h(BlockedList, { blocked: this.#blocked, namesSandboxes: true })}</div>`;
+      ${card("Blocked", h(BlockedList, { blocked: this.#blocked, namesSandboxes: true }))}`;
   }
 }

@@ -103,7 +103,7 @@ export function serverPage({ data, next_cursor, total }) {
 
 /**
  * @param {ListPage<unknown> | undefined} page
- * @param {Noun} noun
+ * @param {Noun} [noun]
  * @param {boolean} [isLoading] The page's cursor is not to be used, since it is from another URL.
  */
 export function pager(page, noun, isLoading = false) {
@@ -112,7 +112,9 @@ export function pager(page, noun, isLoading = false) {
     rows.length > 0 && (previous || next || total === undefined)
       ? `${offset + 1}–${offset + rows.length}`
       : "";
-  const summary = [range, total === undefined ? "" : counted(total, noun)].filter(Boolean).join(" of ");
+  const summary = [range, total !== undefined && (noun ? counted(total, noun) : range && total)]
+    .filter(Boolean)
+    .join(" of ");
   /** @type {(label: string, name: string, href?: string) => Content} */
   const step = (label, name, href) =>
     button(label, () => href && navigate(href), {

@@ -5,6 +5,8 @@ import { redraw } from "./html.js";
 const INTERVAL_MS = 1500;
 // A request that has taken this long marks the page as stale.
 const LATE_MS = 4000;
+// A repeating request that has taken this long is given up, and sent again.
+const TIMEOUT_MS = 15_000;
 
 /** For lists that are fetched whole, and for data that seldom changes. */
 export const SLOW = { intervalMs: 5000 };
@@ -83,7 +85,8 @@ export class Poll {
       this.isLate = true;
       redraw();
     }, LATE_MS);
-    const [result] = await Promise.allSettled([this.#options.load(path, signal)]);
+    const limit = this.repeats ? AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]) : signal;
+    const [result] = await Promise.allSettled([this.#options.load(path, limit)]);
     clearTimeout(late);
     if (signal.aborted) return;
     this.isLate = false;
