@@ -21,12 +21,19 @@ def box(server):
 
 @pytest.mark.lifecycle
 def test_nothing_leaves_before_a_yes_and_once_covers_one_request(box, internet):
-    client = box.start(f"{STATUS} https://api.example.test/first; {STATUS} https://api.example.test/forbidden")
+    client = box.start(
+        f"{STATUS} https://api.example.test/first; {STATUS} https://api.example.test/forbidden"
+    )
     first = box.await_question()
-    assert [first[key] for key in ("host", "port", "method", "path")] == ["api.example.test", 443, "GET", "/first"]
+    assert [first[key] for key in ("host", "port", "method", "path")] == [
+        "api.example.test",
+        443,
+        "GET",
+        "/first",
+    ]
     assert (internet.dns.queries, internet.origin.connections) == ([], [])
     box.answer(first, "once").expect(200)
-    box.answer(first, "once").refuses(404, "not open")
+    assert "not open" in box.answer(first, "once").expect(404).json["message"]
     box.answer(box.await_question(after=first), "no").expect(200)
     assert (output_of(client), internet.paths()) == ("200403", ["/first"])
 
@@ -76,7 +83,10 @@ def test_other_ports_are_held_too_and_always_adds_a_rule_that_works(box, interne
     assert internet.origin.connections == []
     box.answer(first, "once").expect(200)
     second = box.await_question(after=first)
-    box.answer(second, "always", rule="*").refuses(400, "not one of the question's offers")
+    assert (
+        "not one of the question's offers"
+        in box.answer(second, "always", rule="*").expect(400).json["message"]
+    )
     box.answer(second, "always").expect(200)
     assert output_of(client) == output * 3
     assert (box.api.get(box.path + "/policy").json["allow"], box.questions()) == ([rule], [])

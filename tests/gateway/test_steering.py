@@ -46,10 +46,16 @@ def test_a_change_that_has_no_effect_says_so(server):
     box = Steered(server, allow=["*.example.test", "api.example.test"], deny=["evil.test"])
     assert "still blocked: the rule 'evil.test' denies it" in cli("allow", box.id, "evil.test").stderr
     assert "only the operator can open" in cli("allow", box.id, "10.98.0.10:22").stderr
-    assert "still allowed, at least in part, by '*.example.test'" in cli("revoke", box.id, "api.example.test").stderr
+    assert (
+        "still allowed, at least in part, by '*.example.test'"
+        in cli("revoke", box.id, "api.example.test").stderr
+    )
     before = rules_of(box)
     for arguments, cause in [
-        (["revoke", box.id, "evil.test", "other.example.test"], "nothing was revoked; 'other.example.test' is still"),
+        (
+            ["revoke", box.id, "evil.test", "other.example.test"],
+            "nothing was revoked; 'other.example.test' is still",
+        ),
         (["allow", box.id, "good.test", "a.test:http"], "'a.test:http' needs a port"),
         (["allow", box.id, "@absent"], "there is no preset '@absent'"),
         (["allow", box.id, "--for", "soon", "a.test"], "--for takes a time"),
@@ -72,7 +78,11 @@ def test_concurrent_changes_never_lose_one_another(server):
     patch = {"default": "ask", "add_deny": ["a.test", "b.test"]}
     box.api.patch(box.path + "/policy", patch).expect(200)
     patched = box.api.patch(box.path + "/policy", {"remove_deny": ["a.test"]}).expect(200)
-    assert (patched.json["default"], patched.json["deny"], len(patched.json["allow"])) == ("ask", ["b.test"], 10)
+    assert (patched.json["default"], patched.json["deny"], len(patched.json["allow"])) == (
+        "ask",
+        ["b.test"],
+        10,
+    )
     assert box.api.put(box.path + "/policy", {}, {"If-Match": patched.headers["ETag"]}).json["allow"] == []
 
 
@@ -158,18 +168,31 @@ def test_the_learned_policy_outlives_the_log_and_the_sandbox(server):
     printed = cli("policy", box.public_id, "--learned")
     assert tomllib.loads(printed.stdout) == {
         "default": "deny",
-        "allow": ["GET api.example.test:443/items", "example.test:2222", "POST other.example.test:443/v1/orders"],
+        "allow": [
+            "GET api.example.test:443/items",
+            "example.test:2222",
+            "POST other.example.test:443/v1/orders",
+        ],
         "deny": ["evil.test"],
         "headers": [header | {"set": {"X-Key": "[redacted]"}}],
     }
     assert "in place of [redacted]" in printed.stderr
-    box.api.post("/v1/sandboxes", {"policy": tomllib.loads(printed.stdout)}).refuses(400, "give the value again")
+    assert (
+        "give the value again"
+        in box.api.post("/v1/sandboxes", {"policy": tomllib.loads(printed.stdout)})
+        .expect(400)
+        .json["message"]
+    )
 
 
 @pytest.mark.parametrize(
     ("url", "status", "output"),
     [
-        (["https://api.example.test/v1/x?q=1"], 0, "allow: the rule 'GET api.example.test/v1' allows it\nmode: inspect\n"),
+        (
+            ["https://api.example.test/v1/x?q=1"],
+            0,
+            "allow: the rule 'GET api.example.test/v1' allows it\nmode: inspect\n",
+        ),
         (["https://github.com"], 0, "allow: the rule 'github.com' allows it\nmode: inspect\n"),
         (["db.test:5432"], 0, "allow: the rule 'db.test:5432' allows it\nmode: tcp\n"),
         (["https://api.example.test/v1/admin"], 3, "block: the rule 'api.example.test/v1/admin' denies it\n"),
@@ -186,7 +209,9 @@ def test_policy_check_names_the_rule_and_needs_no_server(tmp_path, url, status, 
         'default = "ask"\nallow = ["GET api.example.test/v1", "@github", "db.test:5432"]\n'
         'deny = ["api.example.test/v1/admin"]\n'
     )
-    assert cli("policy", "check", policy, *url, "--data-dir", tmp_path / "none", status=status).stdout == output
+    assert (
+        cli("policy", "check", policy, *url, "--data-dir", tmp_path / "none", status=status).stdout == output
+    )
     assert not (tmp_path / "none").exists()
 
 
