@@ -49,7 +49,7 @@ download_guest_wheels() {
 # What the built-in templates and the tests' own sandboxes install from PyPI. The tests serve them.
 fetch_guest_wheels() {
   local list wheels=$build/guest-wheels
-  local pinned=(templates/*/requirements.txt) unpinned=(tests/{evals,templates/mcp_gateway}/guest-requirements.txt)
+  local pinned=(templates/*/requirements.txt) unpinned=(tests/{evals,gateway/credentials,templates/mcp_gateway}/guest-requirements.txt)
   ! cat "${pinned[@]}" "${unpinned[@]}" | cmp -s - "$wheels/requirements.txt" || return 0
   say "fetching the built-in templates' Python packages"
   rm -rf "$wheels"

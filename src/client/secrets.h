@@ -10,6 +10,7 @@ struct SecretInfo {
   static SecretInfo from(const json::value& document);
 
   std::string name;
+  std::string kind;
   // Starts at 1, and increases with each rotation.
   std::uint64_t version;
   // Empty if the secret is not bound to hosts.
@@ -19,9 +20,15 @@ struct SecretInfo {
   json::value document;
 };
 
-// Stores a new secret, or rotates an existing one. With no `hosts`, a rotation keeps the secret's hosts.
-Task<SecretInfo> put_secret(ApiClient& api, std::string name, Secret value, std::vector<std::string> hosts);
+// Stores a new secret, or rotates an existing one. With no `hosts` or no `kind`, a rotation keeps the
+// secret's own.
+Task<SecretInfo> put_secret(ApiClient& api, std::string name, Secret value, std::vector<std::string> hosts,
+                            std::string kind = {});
 Task<std::vector<SecretInfo>> list_secrets(ApiClient& api);
 Task<> delete_secret(ApiClient& api, std::string name);
+
+// `grants` are as under `secrets` in a policy.
+Task<> give_secrets(ApiClient& api, std::string sandbox_id, json::array grants);
+Task<> take_secrets(ApiClient& api, std::string sandbox_id, std::vector<std::string> names);
 
 }  // namespace airlock::client

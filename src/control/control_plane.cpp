@@ -50,7 +50,7 @@ ControlPlane::ControlPlane(const Backends& backends, const ControlOptions& optio
       quotas(tenants, backends.database, backends.fleet, metrics),
       package_sources(backends.fleet),
       identity(backends.database, backends.sealer, options.issuer_url),
-      policies(secrets, identity, backends.sealer, package_sources, options.presets),
+      policies(secrets, backends.outbound, identity, backends.sealer, package_sources, options.presets),
       outbound(backends.outbound),
       sandbox_events(backends.database),
       webhooks(backends.database, backends.sealer, outbound),
@@ -105,6 +105,7 @@ void ControlPlane::start() {
   tasks.spawn("reporting held writes", monitor.keep_reporting_holds());
   tasks.spawn("closing the connections of expired keys", keys.keep_closing_expired());
   tasks.spawn("renewing identity tokens", egress.keep_renewing_identity_tokens());
+  tasks.spawn("renewing access tokens", egress.keep_renewing_access_tokens());
   tasks.spawn("delivering to webhooks", webhook_dispatcher.keep_dispatching());
   builds.start();
 }

@@ -2,9 +2,11 @@
 
 #include <openssl/bn.h>
 #include <openssl/evp.h>
+#include <openssl/pem.h>
 #include <openssl/rsa.h>
 
 #include "base/error.h"
+#include "crypto/base64.h"
 
 namespace airlock {
 namespace {
@@ -31,6 +33,29 @@ RsaKey::RsaKey(const Secret& der) {
   const auto* start = reinterpret_cast<const unsigned char*>(der.reveal().data());
   key_.reset(d2i_PrivateKey(EVP_PKEY_RSA, nullptr, &start, std::ssize(der.reveal())), EVP_PKEY_free);
   require_rsa(key_ != nullptr, "read");
+}
+
+RsaKey RsaKey::from_pem(const Secret& pem) {
+  const std::shared_ptr<BIO> input(
+      BIO_new_mem_buf(pem.reveal().data(), static_cast<int>(pem.reveal().size())), BIO_free);
+  RsaKey key;
+  // Without this callback, OpenSSL would ask the terminal for a passphrase.
+  const auto no_passphrase = [](char*, int, int, void*) { return -1; };
+  key.key_.reset(input ? PEM_read_bio_PrivateKey(input.get(), nullptr, no_passphrase, nullptr) : nullptr,
+                 EVP_PKEY_free);
+  if (!key.key_ || EVP_PKEY_is_a(key.key_.get(), "RSA") != 1)
+    throw Error(ErrorCode::invalid_argument,
+                "the private key is not an RSA key in PEM, without a passphrase");
+  return key;
+}
+
+std::string RsaKey::sign_jwt(std::string_view key_id, std::string_view claims) const {
+  if (key_id.find_first_of("\"\\") != std::string_view::npos)
+    throw Error(ErrorCode::invalid_argument, "a key's id cannot have a quote or a backslash");
+  const std::string header = R"({"alg":"RS256","typ":"JWT")" +
+                             (key_id.empty() ? "" : R"(,"kid":")" + std::string(key_id) + '"') + "}";
+  const std::string text = base64url_encode(header) + "." + base64url_encode(claims);
+  return text + "." + base64url_encode(sign(text));
 }
 
 std::string RsaKey::sign(std::string_view bytes) const {

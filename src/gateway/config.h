@@ -29,8 +29,6 @@ struct GatewayConfig {
   mutable std::map<std::string, Redactor> redactors;
 
   static GatewayConfig parse(const egress::Settings& settings, const egress::GatewayConfig& config);
-  // Throws Refused if the secret is missing, is bound to other hosts, or cannot be put in a header.
-  [[nodiscard]] const std::string& secret_for(const std::string& name, const policy::Host& host) const;
 };
 
 // A refusal, thrown to the code that can report it to the guest.

@@ -1,5 +1,6 @@
 #include "gateway/request_pipeline.h"
 
+#include "gateway/credentials/token_endpoint.h"
 #include "gateway/filters/add_credentials.h"
 #include "gateway/filters/ask.h"
 #include "gateway/filters/audit.h"
@@ -22,24 +23,31 @@ Task<> run_filters(Context& context, UpstreamPool& origins, GuestRequest& guest,
       normalize_request(guest.channel.request(), guest.connection, config->rules);
   audit.identify(request);
   const Decision decision = authorize(*config, request, approval);
-  http::Request outgoing = add_credentials(*config, request, guest.connection.transport, decision);
-  audit.record(decision);
+  if (is_token_request(config->rules.sandbox, request)) {
+    audit.record({.handling = decision.handling, .why = "the gateway answered it with a placeholder"});
+    co_return co_await answer_token_request(config->rules.sandbox, request, guest);
+  }
 
+  CredentialsUsed credentials(*config, request.destination.host, guest.connection.transport);
   Route route{request.destination};
   Redactor redactor = redactor_for(*config, request.destination.host);
+  // Adding a credential may wait for the request's body, so a policy change must be able to cancel it too.
   const auto send_and_redact = [&]() -> Task<> {
+    http::Request outgoing = co_await add_credentials(credentials, request, guest, decision);
+    audit.record(decision);
     Lease lease = co_await send_head(guest, origins, route, std::move(outgoing), request.websocket, redactor);
     if (request.websocket && guest.stream != nullptr)
       co_return co_await relay_websocket(guest, request, lease, redactor);
-    if (request.expects_continue) co_await guest.channel.send_continue();
+    if (request.expects_continue) co_await guest.send_continue_once();
     // Both bodies flow at once, since an origin may respond before it has read the whole request.
     co_await async::race(redact_response(guest, *lease.channel, redactor), send_body(guest, *lease.channel));
     origins.release(std::move(lease));
   };
 
-  // A policy change that denies the request cancels it.
+  // A policy change that denies the request, or takes its secret away, cancels it.
   const auto recheck = [&](const GatewayConfig& latest) {
-    return reauthorize(latest, request, approval, decision, route);
+    const Decision verdict = reauthorize(latest, request, approval, decision, route);
+    return verdict.allowed() ? credentials.recheck(latest) : verdict;
   };
   co_await context.server_link.while_allowed(recheck, send_and_redact());
 }

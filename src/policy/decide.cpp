@@ -62,7 +62,7 @@ Decision name_decision(const Policy& policy, const Host& host) {
 // be added, or an address could be used in place of a denied name.
 bool needs_inspection(const Policy& policy, const Destination& destination) {
   if (!is_web_port(destination.port)) return false;
-  return policy.has_credentials_for(destination) ||
+  return policy.has_credentials_for(destination) || policy.has_token_endpoint_at(destination) ||
          (policy.allow_by_default &&
           first(policy.deny, [](const Rule& rule) { return !rule.host.names_addresses(); }) != nullptr);
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "policy/aws_calls.h"
+#include "policy/paths.h"
 #include "policy/reader.h"
 #include "policy/rule_shorthand.h"
 
@@ -160,8 +162,50 @@ HeaderRule parse_header_rule(const Reader& item, const Policy& policy) {
   return rule;
 }
 
+std::string require_path_pattern(const std::string& pattern) {
+  const size_t mark = pattern.find("{}");
+  const std::string example = mark == std::string::npos ? "" : std::string(pattern).replace(mark, 2, "x");
+  const std::string plain = plain_prefix_of(example);
+  if (plain.empty() || (plain != example && plain + "/" != example))
+    throw Error(ErrorCode::invalid_argument,
+                "must be the start of a path, with {} in the secret's place, as in /bot{}/");
+  return pattern;
+}
+
+std::vector<std::string> parse_aws_names(const Reader& list) {
+  std::vector<std::string> names;
+  for (const Reader& item : list.items()) {
+    if (item.text() != "*" && !is_aws_name(item.text()))
+      item.refuse(R"(is not a name such as "s3" or "eu-west-1", or "*")");
+    names.push_back(item.text());
+  }
+  if (names.empty()) list.refuse("is required for an AWS key");
+  return names;
+}
+
+// The keys that say where in a request the secret goes.
+void parse_places(const Reader& item, SecretGrant& grant) {
+  for (const Reader& header : item["headers"].items())
+    grant.headers.push_back(lower_case(header.parsed(require_header_name)));
+  for (const Reader& name : item["query"].items()) {
+    if (!is_word(name.text())) name.refuse("must be letters, digits, - and _");
+    grant.query.push_back(name.text());
+  }
+  if (item["path"].present()) grant.path = item["path"].parsed(require_path_pattern);
+  if (item["token_url"].present())
+    grant.token_endpoint =
+        item["token_url"].parsed([](const std::string& url) { return Traffic::from_url(url, "POST"); });
+  if (!item["services"].present() && !item["regions"].present() && !item["allow_new_credentials"].present())
+    return;
+  if (!grant.headers.empty() || !grant.query.empty() || !grant.path.empty() || grant.token_endpoint)
+    item["services"].refuse("is for an AWS key, which goes only into signatures");
+  grant.aws = {parse_aws_names(item["services"]), parse_aws_names(item["regions"]),
+               item["allow_new_credentials"].flag()};
+}
+
 SecretGrant parse_grant(const Reader& item) {
-  item.allow_keys({"env", "name", "hosts", "headers", "prefix", "placeholder", "plain_http"});
+  item.allow_keys({"env", "name", "hosts", "headers", "query", "path", "prefix", "placeholder", "plain_http",
+                   "token_url", "services", "regions", "allow_new_credentials"});
   SecretGrant grant{.variable = item["env"].text(),
                     .secret = item["name"].parsed(require_secret_reference),
                     .placeholder = item["placeholder"].text_or(""),
@@ -176,8 +220,7 @@ SecretGrant parse_grant(const Reader& item) {
   for (const Reader& host : scope_items(item["hosts"])) {
     if (!is_preset(host)) grant.hosts.push_back(credential_host(host));
   }
-  for (const Reader& header : item["headers"].items())
-    grant.headers.push_back(lower_case(header.parsed(require_header_name)));
+  parse_places(item, grant);
   return grant;
 }
 

@@ -116,6 +116,40 @@ size_t remove_rules(json::object& document, std::string_view list, const json::v
   });
 }
 
+void add_grants(json::object& document, const json::array& grants) {
+  json::array& present = list_at(document, "secrets");
+  for (json::value grant : grants) {
+    auto* const same = std::ranges::find_if(
+        present, [&](const json::value& each) { return each.at("env") == grant.at("env"); });
+    if (same == present.end()) {
+      present.push_back(std::move(grant));
+    } else {
+      grant.as_object()["placeholder"] = same->at("placeholder");
+      *same = std::move(grant);
+    }
+  }
+}
+
+void remove_secret(json::object& document, const std::string& name) {
+  json::array& grants = list_at(document, "secrets");
+  if (remove_items(grants, [&](const json::value& each) { return each.at("env").as_string() == name; }) > 0)
+    return;
+  size_t removed = remove_items(grants, [&](const json::value& each) {
+    return equal_ignoring_case(each.at("name").as_string(), name);
+  });
+  const std::string reference = "${e2b.secrets." + lower_case(name) + "}";
+  for (json::value& rule : list_at(document, "headers")) {
+    json::object& headers = rule.at("set").as_object();
+    for (const auto& header : json::object(headers)) {
+      if (lower_case(header.value().as_string()).find(reference) != std::string::npos)
+        removed += headers.erase(header.key());
+    }
+  }
+  if (removed == 0)
+    throw Error(ErrorCode::conflict,
+                "the sandbox has no secret, and no variable for one, named " + in_quotes(name));
+}
+
 std::string why_still_allowed(json::object document, const json::value& rule) {
   const std::vector<Rule> scope = scope_of(rule);
   std::vector<std::string> others;

@@ -22,6 +22,12 @@ enum class RuleMatch : bool {
 // `list` is "allow" or "deny". Returns how many rules were removed.
 size_t remove_rules(json::object& document, std::string_view list, const json::value& rule, RuleMatch match);
 
+// A grant replaces one for the same variable, and keeps its placeholder, which running programs hold.
+void add_grants(json::object& document, const json::array& grants);
+// Removes the grant for that variable, or else every grant and header that uses the secret of that name.
+// Throws if there is none.
+void remove_secret(json::object& document, const std::string& name);
+
 // Explains why some of the traffic that `rule` names is allowed. Returns an empty string if none is.
 std::string why_still_allowed(json::object document, const json::value& rule);
 

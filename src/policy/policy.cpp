@@ -44,6 +44,12 @@ bool Policy::has_credentials_for(const Destination& destination) const {
              grants, [&](const SecretGrant& grant) { return any_matches(grant.hosts, destination.host); });
 }
 
+bool Policy::has_token_endpoint_at(const Destination& destination) const {
+  return std::ranges::any_of(grants, [&](const SecretGrant& grant) {
+    return grant.token_endpoint && grant.token_endpoint->destination == destination;
+  });
+}
+
 std::vector<std::string> Policy::secret_names() const {
   std::set<std::string> names;
   for (const SecretGrant& grant : grants) names.insert(grant.secret);

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/secret.h"
-#include "policy/host.h"
+#include "policy/traffic.h"
 
 namespace airlock::policy {
 
@@ -60,6 +60,13 @@ struct HeaderRule {
   bool plain_http = false;
 };
 
+// What an AWS key may sign. "*" stands for every service, or every region.
+struct AwsScope {
+  std::vector<std::string> services;
+  std::vector<std::string> regions;
+  bool allows_new_credentials = false;
+};
+
 // A stored secret that the guest refers to by a placeholder.
 struct SecretGrant {
   std::string variable;
@@ -69,6 +76,14 @@ struct SecretGrant {
   // The lower-case names of additional headers in which the placeholder is swapped.
   std::vector<std::string> headers;
   bool plain_http = false;
+  // The query parameters in which it is swapped, and a path prefix with {} in its place. If either is set,
+  // the usual authentication headers are not.
+  std::vector<std::string> query;
+  std::string path;
+  // Set for an AWS key. The placeholder is then the id of a dummy key.
+  std::optional<AwsScope> aws;
+  // Where a client would renew this access token.
+  std::optional<Traffic> token_endpoint;
 };
 
 struct Proxy {
@@ -113,6 +128,7 @@ struct Policy {
   // Returns the most specific matching rule, if any. Rules are never merged.
   [[nodiscard]] const HeaderRule* header_rule_for(const Host& host) const;
   [[nodiscard]] bool has_credentials_for(const Destination& destination) const;
+  [[nodiscard]] bool has_token_endpoint_at(const Destination& destination) const;
   // The stored secrets that it refers to.
   [[nodiscard]] std::vector<std::string> secret_names() const;
 };

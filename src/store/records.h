@@ -277,6 +277,9 @@ struct Volume {
   [[nodiscard]] bool is_snapshot() const { return name.find('@') != std::string::npos; }
 };
 
+// The database stores these as numbers.
+enum class SecretKind : std::uint8_t { text, aws, oauth2, github_app, google_service_account };
+
 struct StoredSecret {
   TenantId tenant;
   SecretId id;
@@ -290,6 +293,7 @@ struct StoredSecret {
   Time updated_at;
   // If set, policies can refer to the secret only by this, and not by its name.
   std::string random_reference;
+  SecretKind kind = SecretKind::text;
 
   [[nodiscard]] const std::string& reference() const {
     return random_reference.empty() ? name : random_reference;

@@ -76,6 +76,24 @@ Task<json::value> revoke_rules(Call& call) {
   co_return co_await get_policy(call);
 }
 
+Task<json::value> give_secrets(Call& call) {
+  const json::value* grants = call.body.find("secrets");
+  if (grants == nullptr || !grants->is_array() || grants->get_array().empty())
+    call.body.refuse("secrets", "needs a list of tables, as in a policy");
+  co_await call.control.egress.give_secrets(call.tenant(), call.sandbox_in_path(), grants->get_array());
+  json::array variables;
+  for (const json::value& grant : grants->get_array()) variables.push_back(grant.at("env"));
+  call.audit_detail("variables", variables);
+  co_return co_await get_policy(call);
+}
+
+Task<json::value> take_secrets(Call& call) {
+  const std::vector<std::string> names = call.body.texts("names");
+  if (names.empty()) call.body.refuse("names", "needs a list of variables or secrets");
+  co_await call.control.egress.take_secrets(call.tenant(), call.sandbox_in_path(), names);
+  co_return co_await get_policy(call);
+}
+
 Task<json::value> check_policy(Call& call) {
   const auto url = call.target.parameter("url");
   if (!url) throw Error(ErrorCode::invalid_argument, "the parameter 'url' is required");

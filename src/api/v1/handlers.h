@@ -38,8 +38,9 @@ Handler read_archive, write_archive;
 // volumes.cpp
 Handler create_volume, list_volumes, get_volume, delete_volume, snapshot_volume, clone_volume;
 // egress.cpp
-Handler get_policy, put_policy, update_policy, extend_policy, revoke_rules, check_policy, get_learned_policy,
-    list_presets, get_egress_log, get_blocked, list_blocked, list_questions, answer_question;
+Handler get_policy, put_policy, update_policy, extend_policy, revoke_rules, give_secrets, take_secrets,
+    check_policy, get_learned_policy, list_presets, get_egress_log, get_blocked, list_blocked, list_questions,
+    answer_question;
 // secrets.cpp
 Handler list_secrets, get_secret, put_secret, delete_secret;
 // templates.cpp

@@ -7,6 +7,7 @@ namespace {
 
 json::object describe_secret(const store::StoredSecret& secret) {
   return {{"name", secret.name},
+          {"kind", control::name_of(secret.kind)},
           {"version", secret.version},
           {"hosts", json::value_from(secret.hosts)},
           {"metadata", json::value_from(secret.metadata)},
@@ -30,6 +31,10 @@ Task<json::value> get_secret(Call& call) {
 
 Task<json::value> put_secret(Call& call) {
   control::SecretChange change{.value = Secret(call.body.required_text("value"))};
+  if (call.body.find("kind") != nullptr) {
+    change.kind = static_cast<store::SecretKind>(
+        choice_in(call.body, "kind", {control::kSecretKindNames.begin(), control::kSecretKindNames.end()}));
+  }
   if (call.body.find("hosts") != nullptr) change.hosts = call.body.texts("hosts");
   if (call.body.find("metadata") != nullptr) change.metadata = call.body.variables("metadata");
   const store::StoredSecret secret =

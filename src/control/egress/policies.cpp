@@ -1,9 +1,11 @@
 #include "control/egress/policies.h"
 
 #include "control/egress/resealing.h"
+#include "control/egress/token_requests.h"
 #include "crypto/digest.h"
 #include "net/tls/openssl.h"
 #include "policy/redacted.h"
+#include "policy/secret_parts.h"
 
 namespace airlock::control {
 namespace {
@@ -20,17 +22,53 @@ std::string known_prefix_of(const Secret& value) {
   return "";
 }
 
-bool may_be_sent_to(const node::EgressSecret& secret, const policy::HostPattern& wanted) {
+std::string prefix_for(const OpenedSecret& secret) {
+  return secret.record.kind == SecretKind::github_app ? "ghs_" : known_prefix_of(secret.value);
+}
+
+void add_aws_key(const OpenedSecret& secret, std::vector<node::EgressSecret>& values) {
+  using enum policy::SecretPart;
+  const JsonFields key = fields_of(secret.value);
+  for (const auto& [part, field] : {std::pair{aws_key_id, "AccessKeyId"},
+                                    {aws_secret_key, "SecretAccessKey"},
+                                    {aws_session_token, "SessionToken"}}) {
+    if (const std::string text = key.text(field).value_or(""); !text.empty())
+      values.push_back({part_name(part, secret.record.reference()), Secret(text), secret.record.hosts});
+  }
+}
+
+void add_access_token(const OpenedSecret& secret, const AccessToken& token,
+                      std::vector<node::EgressSecret>& values) {
+  using enum policy::SecretPart;
+  const std::string& name = secret.record.reference();
+  if (token.value.empty()) {
+    values.push_back({part_name(failure, name), Secret(token.failure), secret.record.hosts});
+  } else {
+    values.push_back({name, token.value, secret.record.hosts});
+  }
+  if (!token.earlier_value.empty()) values.push_back({part_name(earlier_token, name), token.earlier_value});
+}
+
+void require_kind_fits(const OpenedSecret& secret, bool is_used_as_aws_key) {
+  if ((secret.record.kind == SecretKind::aws) == is_used_as_aws_key) return;
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("the secret {} {}", in_quotes(secret.record.reference()),
+                          is_used_as_aws_key ? "is not of the kind aws, so it has no services or regions"
+                                             : "is an AWS key, so it needs an entry under [[secrets]] in a "
+                                               "policy file, with its services and regions"));
+}
+
+bool may_be_sent_to(const OpenedSecret& secret, const policy::HostPattern& wanted) {
   const auto overlaps = [&](const std::string& host) {
     return policy::require_host_pattern(host).overlaps(wanted);
   };
-  return secret.hosts.empty() || std::ranges::any_of(secret.hosts, overlaps);
+  return secret.record.hosts.empty() || std::ranges::any_of(secret.record.hosts, overlaps);
 }
 
-Error bound_elsewhere(const node::EgressSecret& secret) {
+Error bound_elsewhere(const OpenedSecret& secret) {
   return {ErrorCode::invalid_argument,
           fmt::format("the secret {} is bound to {}, and no rule can send it elsewhere",
-                      in_quotes(secret.name), fmt::join(secret.hosts, ", "))};
+                      in_quotes(secret.record.reference()), fmt::join(secret.record.hosts, ", "))};
 }
 
 bool is_for(const policy::SecretGrant& grant, std::string_view name) {
@@ -54,7 +92,7 @@ std::string git_settings(const policy::Policy& parsed, const std::string& placeh
 
 }  // namespace
 
-Task<node::EgressSecret> Policies::require_secret(const TenantId& tenant, std::string name) {
+Task<OpenedSecret> Policies::require_secret(const TenantId& tenant, std::string name) {
   if (auto secret = co_await secrets_.open(tenant, name)) co_return *std::move(secret);
   throw Error(
       ErrorCode::invalid_argument,
@@ -63,31 +101,35 @@ Task<node::EgressSecret> Policies::require_secret(const TenantId& tenant, std::s
 
 Task<> Policies::resolve_grant(const TenantId& tenant, json::object& grant,
                                PlaceholderKind placeholder_kind) {
-  const node::EgressSecret secret =
+  const OpenedSecret secret =
       co_await require_secret(tenant, policy::require_secret_reference(grant.at("name").as_string()));
   if (grant["hosts"].is_null()) {
-    if (secret.hosts.empty()) {
+    if (secret.record.hosts.empty()) {
       throw Error(ErrorCode::invalid_argument,
-                  "the secret " + in_quotes(secret.name) +
+                  "the secret " + in_quotes(secret.record.reference()) +
                       " is bound to no host, so say which it is for, as in VARIABLE=NAME@HOST, or bind it "
                       "with `airlock secret set --host`");
     }
-    grant["hosts"] = json::value_from(secret.hosts);
+    grant["hosts"] = json::value_from(secret.record.hosts);
   }
+  if (yields_access_tokens(secret.record.kind))
+    grant["token_url"] = token_url_of(secret.record.kind, fields_of(secret.value));
   if (grant["placeholder"].is_null()) {
-    const std::string prefix = grant["prefix"].is_string() ? std::string(grant["prefix"].get_string())
-                                                           : known_prefix_of(secret.value);
+    const std::string prefix =
+        grant["prefix"].is_string() ? std::string(grant["prefix"].get_string()) : prefix_for(secret);
     const std::string unique =
         placeholder_kind == PlaceholderKind::random
             ? random_bytes(16)
-            : sha256(serialize(json::array{tenant.str(), secret.name, grant.at("env")})).substr(0, 16);
+            : sha256(serialize(json::array{tenant.str(), secret.record.reference(), grant.at("env")}))
+                  .substr(0, 16);
     grant["placeholder"] = prefix + "airlock" + hex(unique);
   }
 }
 
 Task<> Policies::check_secrets(const TenantId& tenant, const policy::Policy& parsed) {
   for (const policy::SecretGrant& grant : parsed.grants) {
-    const node::EgressSecret secret = co_await require_secret(tenant, grant.secret);
+    const OpenedSecret secret = co_await require_secret(tenant, grant.secret);
+    require_kind_fits(secret, grant.aws.has_value());
     // A preset may name more hosts than the secret is bound to. The gateway enforces the binding on each
     // request.
     const auto fits = [&](const policy::HostPattern& host) { return may_be_sent_to(secret, host); };
@@ -97,7 +139,8 @@ Task<> Policies::check_secrets(const TenantId& tenant, const policy::Policy& par
     for (const auto& [header, value] : rule.headers) {
       for (const std::string& name : value.secrets) {
         if (name.starts_with(policy::kIdentityPrefix)) continue;
-        const node::EgressSecret secret = co_await require_secret(tenant, name);
+        const OpenedSecret secret = co_await require_secret(tenant, name);
+        require_kind_fits(secret, false);
         if (!may_be_sent_to(secret, rule.host)) throw bound_elsewhere(secret);
       }
     }
@@ -162,7 +205,8 @@ Task<node::EgressSpec> Policies::spec_for(const store::Sandbox& sandbox,
                         .tenant = sandbox.tenant,
                         .sandbox = sandbox.id,
                         .creator = sandbox.created_by};
-  spec.secrets = co_await secrets_of(sandbox.tenant, policy->parsed);
+  const Time refresh_at = co_await add_values_of(sandbox.tenant, policy->parsed, spec.secrets);
+  if (refresh_at != Time::max()) refresh_at_.insert_or_assign(sandbox.id, refresh_at);
   std::ranges::move(co_await identity_.tokens_for(sandbox, policy->parsed.identity_tokens),
                     std::back_inserter(spec.secrets));
   co_return spec;
@@ -170,17 +214,47 @@ Task<node::EgressSpec> Policies::spec_for(const store::Sandbox& sandbox,
 
 Task<std::vector<node::EgressSecret>> Policies::secrets_of(const TenantId& tenant,
                                                            const policy::Policy& parsed) {
-  std::vector<node::EgressSecret> secrets;
+  std::vector<node::EgressSecret> values;
+  co_await add_values_of(tenant, parsed, values);
+  co_return values;
+}
+
+Task<Time> Policies::add_values_of(const TenantId& tenant, const policy::Policy& parsed,
+                                   std::vector<node::EgressSecret>& values) {
+  Time refresh_at = Time::max();
   for (const std::string& name : parsed.secret_names()) {
-    if (auto secret = co_await secrets_.open(tenant, name)) secrets.push_back(*std::move(secret));
+    const auto secret = co_await secrets_.open(tenant, name);
+    if (!secret) continue;
+    if (secret->record.kind == SecretKind::text)
+      values.push_back({name, secret->value, secret->record.hosts});
+    if (secret->record.kind == SecretKind::aws) add_aws_key(*secret, values);
+    if (!yields_access_tokens(secret->record.kind)) continue;
+    if (const auto token = co_await access_tokens_.current(tenant, name)) {
+      add_access_token(*secret, *token, values);
+      refresh_at = std::min(refresh_at, token->refresh_at);
+    }
   }
-  co_return secrets;
+  co_return refresh_at;
+}
+
+std::vector<SandboxId> Policies::take_due_for_refresh() {
+  std::vector<SandboxId> due;
+  std::erase_if(refresh_at_, [&, time = now()](const auto& each) {
+    if (each.second <= time) due.push_back(each.first);
+    return each.second <= time;
+  });
+  return due;
 }
 
 Variables DecryptedPolicy::environment() const {
   Variables env;
   for (const policy::SecretGrant& grant : parsed.grants) {
     env[grant.variable] = grant.placeholder;
+    if (grant.aws) {
+      env.try_emplace("AWS_SECRET_ACCESS_KEY", "a-dummy-key-that-only-the-gateway-accepts");
+      if (const std::string& region = grant.aws->regions.front(); region != "*")
+        env.insert({{"AWS_REGION", region}, {"AWS_DEFAULT_REGION", region}});
+    }
     if (is_for(grant, "api.github.com")) env.try_emplace("GH_TOKEN", grant.placeholder);
     if (!is_for(grant, "github.com")) continue;
     // This is how `git -c` passes settings on. GIT_CONFIG_COUNT is left for the user.

@@ -2,8 +2,8 @@
 // a header rule or for a proxy, so it is stored encrypted.
 #pragma once
 
+#include "control/egress/access_tokens.h"
 #include "control/egress/package_sources.h"
-#include "control/egress/secrets.h"
 #include "control/egress/workload_identity.h"
 #include "policy/document.h"
 #include "policy/presets.h"
@@ -30,9 +30,10 @@ enum class PlaceholderKind : bool { random, stable };
 
 class Policies {
  public:
-  Policies(Secrets& secrets, WorkloadIdentity& identity, const Sealer& sealer, PackageSources& packages,
-           policy::Presets presets)
+  Policies(Secrets& secrets, OutboundHttp& outbound, WorkloadIdentity& identity, const Sealer& sealer,
+           PackageSources& packages, policy::Presets presets)
       : secrets_(secrets),
+        access_tokens_(secrets, outbound),
         identity_(identity),
         sealer_(sealer),
         packages_(packages),
@@ -59,17 +60,24 @@ class Policies {
   Task<node::EgressSpec> spec_for(const store::Sandbox& sandbox,
                                   std::shared_ptr<const DecryptedPolicy> policy);
   Task<std::vector<node::EgressSecret>> secrets_of(const TenantId& tenant, const policy::Policy& parsed);
+  // The sandboxes whose latest spec has an access token that is now due. Each is returned once.
+  std::vector<SandboxId> take_due_for_refresh();
 
  private:
+  // Returns when the values must be fetched again.
+  Task<Time> add_values_of(const TenantId& tenant, const policy::Policy& parsed,
+                           std::vector<node::EgressSecret>& values);
   Task<> resolve_grant(const TenantId& tenant, json::object& grant, PlaceholderKind placeholder_kind);
   Task<> check_secrets(const TenantId& tenant, const policy::Policy& parsed);
-  Task<node::EgressSecret> require_secret(const TenantId& tenant, std::string name);
+  Task<OpenedSecret> require_secret(const TenantId& tenant, std::string name);
 
   Secrets& secrets_;
+  AccessTokens access_tokens_;
   WorkloadIdentity& identity_;
   const Sealer& sealer_;
   PackageSources& packages_;
   policy::Presets presets_;
+  std::map<SandboxId, Time> refresh_at_;
 };
 
 }  // namespace airlock::control

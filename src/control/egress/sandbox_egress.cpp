@@ -50,6 +50,15 @@ Task<> renew_identity_tokens(std::shared_ptr<LiveSandbox> live, std::int64_t per
   }
 }
 
+Task<> renew_access_tokens(const SandboxRegistry& registry, std::shared_ptr<LiveSandbox> live) {
+  while (const auto error = co_await async::attempt(
+             live->between_operations([&] { return live->apply_policy(live->record()); }))) {
+    spdlog::warn("cannot renew the access tokens of sandbox {}: {}", live->record().id.str(), error->what());
+    co_await async::sleep(10s);
+    if (registry.live(live->record().id) != live) co_return;
+  }
+}
+
 }  // namespace
 
 std::shared_ptr<const DecryptedPolicy> SandboxEgress::policy_of(const Sandbox& sandbox) const {
@@ -68,7 +77,8 @@ Task<> SandboxEgress::set_policy(TenantId tenant, SandboxId id, json::object pol
                                  std::function<void(const json::object&)> precondition) {
   if (policy.contains("secrets")) {
     throw Error(ErrorCode::invalid_argument,
-                "policy: secrets: placeholders are given at create, and stay as they are");
+                "policy: secrets: a new policy keeps the placeholders; use policy:give and policy:take to "
+                "change them");
   }
   const auto live = co_await registry_.find(tenant, id);
   const auto before = live->policy_in(live->record());
@@ -136,6 +146,23 @@ Task<> SandboxEgress::patch(TenantId tenant, SandboxId id, PolicyPatch patch) {
   });
 }
 
+Task<> SandboxEgress::give_secrets(TenantId tenant, SandboxId id, json::array grants) {
+  const auto live = co_await registry_.find(tenant, id);
+  const json::array resolved = co_await resolve_rules(*live, "secrets", std::move(grants));
+  for (const json::value& grant : resolved) {
+    if (const std::string variable(grant.at("env").as_string()); live->record().env.contains(variable))
+      throw Error(ErrorCode::conflict, "the sandbox was created with a value for " + in_quotes(variable));
+  }
+  co_await edit_policy(services_.policies, live,
+                       [&](json::object& present) { policy::add_grants(present, resolved); });
+}
+
+Task<> SandboxEgress::take_secrets(TenantId tenant, SandboxId id, std::vector<std::string> names) {
+  co_await edit_policy(services_.policies, co_await registry_.find(tenant, id), [&](json::object& present) {
+    for (const std::string& name : names) policy::remove_secret(present, name);
+  });
+}
+
 Task<std::vector<node::EgressRecord>> SandboxEgress::records_after(TenantId tenant, SandboxId id,
                                                                    std::int64_t sequence) {
   co_await registry_.inspect(tenant, id);
@@ -181,6 +208,15 @@ Task<> SandboxEgress::refresh_secret_here(TenantId tenant, std::string name) {
     if (error && record.vm) failure = error;
   }
   if (failure) failure->rethrow();
+}
+
+Task<> SandboxEgress::keep_renewing_access_tokens() {
+  for (;; co_await async::sleep(1s)) {
+    for (const SandboxId& id : services_.policies.take_due_for_refresh()) {
+      if (const auto live = registry_.live(id))
+        services_.tasks.spawn("renewing access tokens", renew_access_tokens(registry_, live));
+    }
+  }
 }
 
 Task<> SandboxEgress::keep_renewing_identity_tokens() {

@@ -41,6 +41,12 @@ class SandboxEgress {
                std::optional<std::chrono::milliseconds> lifetime);
   Task<> revoke(TenantId tenant, SandboxId id, json::array rules, policy::RuleMatch match);
   Task<> patch(TenantId tenant, SandboxId id, PolicyPatch patch);
+  // `grants` are as under `secrets` in a policy. One whose variable has a grant already replaces it, and
+  // keeps its placeholder. Only commands that start afterwards have a new variable.
+  Task<> give_secrets(TenantId tenant, SandboxId id, json::array grants);
+  // Each name is a variable's or a secret's. On return, the requests that were sent with them have been
+  // ended.
+  Task<> take_secrets(TenantId tenant, SandboxId id, std::vector<std::string> names);
 
   // Works for any sandbox whose record is still stored.
   Task<EgressPage> egress_log(TenantId tenant, SandboxId id, std::int64_t after_sequence);
@@ -57,9 +63,10 @@ class SandboxEgress {
   }
   // Gives each gateway new identity tokens, long before its old ones expire.
   Task<> keep_renewing_identity_tokens();
+  Task<> keep_renewing_access_tokens();
 
  private:
-  // Validates the rules for that list, and expands their presets.
+  // Validates the items for that list of a policy, and expands their presets.
   Task<json::array> resolve_rules(const LiveSandbox& live, const char* list, json::array rules);
 
   Services& services_;

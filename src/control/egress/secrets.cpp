@@ -24,9 +24,12 @@ Task<> Secrets::load() {
 Task<> Secrets::reload(TenantId tenant) {
   const auto lock = co_await reading_.lock();
   Masker::Values values;
-  for (const store::SealedValue& each : co_await database_.secrets.sealed_values(tenant)) {
+  const std::vector<store::SealedValue> sealed = co_await database_.secrets.sealed_values(tenant);
+  counts_[tenant] = std::ssize(sealed);
+  for (const store::SealedValue& each : sealed) {
     try {
       values.push_back(sealer_.open(each.sealed, encryption_context_of_secret(tenant, each.owner)));
+      std::ranges::move(credentials_within(values.back()), std::back_inserter(values));
     } catch (const Error& error) {
       spdlog::warn("{}", error.what());
     }
@@ -58,7 +61,9 @@ Task<StoredSecret> Secrets::write(StoredSecret record, SecretChange change) {
       record.hosts.push_back(policy::require_credential_host(host));
   }
   record.metadata = change.metadata.value_or(record.metadata);
-  record.sealed_value = sealer_.seal(change.value, encryption_context_of_secret(record.tenant, record.name));
+  record.kind = change.kind.value_or(record.kind);
+  record.sealed_value = sealer_.seal(normalize_secret(record.kind, change.value),
+                                     encryption_context_of_secret(record.tenant, record.name));
   ++record.version;
   record.updated_at = now();
   co_await database_.secrets.put(record);
@@ -71,7 +76,7 @@ Task<StoredSecret> Secrets::create(TenantId tenant, std::string name, SecretChan
   const auto lock = co_await changing_.lock();
   if (co_await database_.secrets.find(tenant, name))
     throw Error(ErrorCode::already_exists, "the secret " + in_quotes(name) + " already exists");
-  if (values_[tenant] && std::ssize(*values_[tenant]) >= kMaxSecrets)
+  if (counts_[tenant] >= kMaxSecrets)
     throw Error(ErrorCode::over_quota,
                 fmt::format("a tenant can have {} secrets; remove one first", kMaxSecrets));
   StoredSecret record{.tenant = tenant, .id = SecretId::random(), .name = name, .created_at = now()};
@@ -103,13 +108,17 @@ Task<std::vector<StoredSecret>> Secrets::list(TenantId tenant, std::string after
   return database_.secrets.list(std::move(tenant), std::move(after_name), limit);
 }
 
-Task<std::optional<node::EgressSecret>> Secrets::open(TenantId tenant, std::string reference) {
+Task<std::optional<OpenedSecret>> Secrets::open(TenantId tenant, std::string reference) {
   const auto record = co_await database_.secrets.find_by_reference(tenant, reference);
   if (!record) co_return std::nullopt;
-  co_return node::EgressSecret{
-      reference,
-      sealer_.open(record->sealed_value, encryption_context_of_secret(record->tenant, record->name)),
-      record->hosts};
+  co_return OpenedSecret{
+      *record, sealer_.open(record->sealed_value, encryption_context_of_secret(tenant, record->name))};
+}
+
+Task<bool> Secrets::replace_value(OpenedSecret secret, Secret value) {
+  const StoredSecret& record = secret.record;
+  return database_.secrets.replace_value(
+      record, sealer_.seal(value, encryption_context_of_secret(record.tenant, record.name)));
 }
 
 }  // namespace airlock::control

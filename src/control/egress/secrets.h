@@ -2,6 +2,7 @@
 #pragma once
 
 #include "async/condition.h"
+#include "control/egress/secret_kinds.h"
 #include "control/events/masker.h"
 #include "control/fleet/peers.h"
 #include "crypto/seal.h"
@@ -17,6 +18,12 @@ struct SecretChange {
   std::optional<Variables> metadata;
   // Only for a new secret. See StoredSecret::random_reference.
   bool has_random_reference = false;
+  std::optional<SecretKind> kind;
+};
+
+struct OpenedSecret {
+  store::StoredSecret record;
+  Secret value;
 };
 
 class Secrets {
@@ -35,16 +42,20 @@ class Secrets {
   Task<store::StoredSecret> remove(TenantId tenant, std::string name_or_id);
   Task<std::vector<store::StoredSecret>> list(TenantId tenant, std::string after_name, std::int64_t limit);
 
-  Task<std::optional<node::EgressSecret>> open(TenantId tenant, std::string reference);
+  Task<std::optional<OpenedSecret>> open(TenantId tenant, std::string reference);
+  // For what the server itself keeps in a value. This is no rotation. Returns false if the secret has changed
+  // since it was opened.
+  Task<bool> replace_value(OpenedSecret secret, Secret value);
+  Task<> reload_everywhere(TenantId tenant);
 
  private:
   Task<store::StoredSecret> write(store::StoredSecret record, SecretChange change);
-  Task<> reload_everywhere(TenantId tenant);
 
   store::Database& database_;
   const Sealer& sealer_;
   Peers& peers_;
   std::map<TenantId, std::shared_ptr<const Masker::Values>> values_;
+  std::map<TenantId, std::int64_t> counts_;
   async::Mutex reading_;
   async::Mutex changing_;
 };

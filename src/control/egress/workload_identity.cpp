@@ -11,12 +11,6 @@ namespace {
 
 constexpr std::int64_t kValidPeriods = 3;
 
-std::string signed_token(const RsaKey& key, const std::string& key_id, const boost::json::object& claims) {
-  const boost::json::object header = {{"alg", "RS256"}, {"typ", "JWT"}, {"kid", key_id}};
-  const std::string text = base64url_encode(serialize(header)) + "." + base64url_encode(serialize(claims));
-  return text + "." + base64url_encode(key.sign(text));
-}
-
 }  // namespace
 
 WorkloadIdentity::WorkloadIdentity(store::Database& database, const Sealer& sealer, std::string base_url)
@@ -61,7 +55,7 @@ Task<std::vector<node::EgressSecret>> WorkloadIdentity::tokens_for(const store::
         // No rule can refer to an earlier token, so the gateway only masks it.
         const std::string label =
             age == 0 ? std::string(policy::kIdentityPrefix) : fmt::format("earlier {}:", age);
-        tokens.push_back({label + name, Secret(signed_token(key, stored.id, claims))});
+        tokens.push_back({label + name, Secret(key.sign_jwt(stored.id, serialize(claims)))});
       }
     }
   });

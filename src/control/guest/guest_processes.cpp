@@ -20,11 +20,22 @@ guest::TerminalSize to_message(TerminalSize size) {
   return message;
 }
 
-guest::Request start_request(const ProcessSpec& spec) {
+// The agent has the variables of the time when its VM started, and a secret may have been given since.
+Variables placeholders_of(const SandboxRegistry& registry, const SandboxId& id) {
+  const auto live = registry.live(id);
+  if (!live || !live->record().vm) return {};
+  const auto policy = live->policy_in(live->record());
+  Variables env = policy->environment();
+  std::erase_if(env, [&](const auto& each) { return live->record().env.contains(each.first); });
+  return env;
+}
+
+guest::Request start_request(const ProcessSpec& spec, Variables defaults = {}) {
   guest::Request request;
   guest::Start& start = spec.detached ? *request.mutable_start_detached() : *request.mutable_start();
   for (const std::string& argument : spec.argv) start.add_argv(argument);
-  node::add_variables(*start.mutable_env(), spec.env);
+  for (const auto& [name, value] : spec.env) defaults[name] = value;
+  node::add_variables(*start.mutable_env(), defaults);
   start.set_cwd(spec.cwd);
   start.set_open_stdin(spec.open_stdin);
   if (spec.terminal) *start.mutable_terminal() = to_message(*spec.terminal);
@@ -125,7 +136,10 @@ Task<AttachedProcess> GuestProcesses::start(GuestTarget target, ProcessSpec spec
 }
 
 Task<AttachedProcess> GuestProcesses::start_unlogged(GuestTarget target, const ProcessSpec& spec) {
-  return open_output(registry_, std::move(target), start_request(spec), spec.tag);
+  guest::Request request = start_request(spec, std::holds_alternative<SandboxId>(target.guest)
+                                                   ? placeholders_of(registry_, target.sandbox())
+                                                   : Variables());
+  return open_output(registry_, std::move(target), std::move(request), spec.tag);
 }
 
 Task<AttachedProcess> GuestProcesses::attach(GuestTarget target, ProcessSelector process,

@@ -1,5 +1,6 @@
 #include "control/templates/ecr.h"
 
+#include "crypto/aws_signer.h"
 #include "crypto/base64.h"
 #include "crypto/digest.h"
 #include "json/fields.h"
@@ -9,32 +10,17 @@ namespace {
 
 constexpr const char* kEcrBody = "{}";
 
-// AWS's Signature Version 4, for a POST of kEcrBody to the path "/".
 http::Headers signed_ecr_headers(const AwsAccessKey& key, const std::string& host) {
-  std::string time = format_rfc3339(now()).substr(0, 19) + "Z";
-  std::erase_if(time, [](char c) { return c == '-' || c == ':'; });
+  AwsSigner signer(key.id, key.secret, key.region, "ecr", now());
   const Variables fields = {{"content-type", "application/x-amz-json-1.1"},
                             {"host", host},
-                            {"x-amz-date", time},
+                            {"x-amz-date", signer.timestamp()},
                             {"x-amz-target", "AmazonEC2ContainerRegistry_V20150921.GetAuthorizationToken"}};
   http::Headers headers;
-  std::string lines;
-  std::vector<std::string_view> names;
   for (const auto& [name, value] : fields) {
     if (name != "host") headers.add(name, value);
-    lines += fmt::format("{}:{}\n", name, value);
-    names.push_back(name);
   }
-  const std::string canonical =
-      fmt::format("POST\n/\n\n{}\n{}\n{}", lines, fmt::join(names, ";"), hex(sha256(kEcrBody)));
-  const std::string scope = fmt::format("{}/{}/ecr/aws4_request", time.substr(0, 8), key.region);
-  std::string signing_key = "AWS4" + key.secret.reveal();
-  for (const std::string_view part : split(scope, '/')) signing_key = hmac_sha256(signing_key, part);
-  const std::string signature = hmac_sha256(
-      signing_key, fmt::format("AWS4-HMAC-SHA256\n{}\n{}\n{}", time, scope, hex(sha256(canonical))));
-  headers.add("Authorization",
-              fmt::format("AWS4-HMAC-SHA256 Credential={}/{}, SignedHeaders={}, Signature={}", key.id, scope,
-                          fmt::join(names, ";"), hex(signature)));
+  headers.add("Authorization", signer.authorize({"POST", "/", "", fields, hex(sha256(kEcrBody))}));
   return headers;
 }
 

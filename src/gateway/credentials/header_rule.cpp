@@ -7,10 +7,10 @@
 namespace airlock::gateway {
 namespace {
 
-std::string fill_in(const GatewayConfig& config, const policy::HeaderValue& value, const policy::Host& host) {
+std::string fill_in(CredentialsUsed& credentials, const policy::HeaderValue& value) {
   std::string text = value.literals.at(0).reveal();
   for (size_t i = 0; i < value.secrets.size(); ++i)
-    text += config.secret_for(value.secrets[i], host) + value.literals.at(i + 1).reveal();
+    text += credentials.value_of(value.secrets[i]) + value.literals.at(i + 1).reveal();
   return text;
 }
 
@@ -32,15 +32,8 @@ void hide_literal(Redactor& redactor, const std::string& name, const Secret& val
 
 }  // namespace
 
-const policy::HeaderRule* find_header_rule(const GatewayConfig& config, const policy::Host& host,
-                                           Transport transport) {
-  const policy::HeaderRule* rule = config.rules.sandbox.header_rule_for(host);
-  return rule != nullptr && (transport == Transport::tls || rule->plain_http) ? rule : nullptr;
-}
-
-void apply_header_rule(const GatewayConfig& config, const policy::HeaderRule& rule, const policy::Host& host,
-                       http::Headers& headers) {
-  for (const auto& [name, value] : rule.headers) headers.add(name, fill_in(config, value, host));
+void apply_header_rule(CredentialsUsed& credentials, const policy::HeaderRule& rule, http::Headers& headers) {
+  for (const auto& [name, value] : rule.headers) headers.add(name, fill_in(credentials, value));
 }
 
 void hide_literal_values(const policy::HeaderRule& rule, Redactor& redactor) {

@@ -52,22 +52,21 @@ bool is_only_placeholders(const Credential& skeleton) {
 
 }  // namespace
 
-bool swap_placeholders(const GatewayConfig& config, const policy::Host& host, Transport transport,
-                       http::Headers::Field& field) {
+bool swap_placeholders(CredentialsUsed& credentials, http::Headers::Field& field) {
   const std::string name = lower_case(field.first);
-  const auto& grants = config.rules.sandbox.grants;
+  const auto& grants = credentials.policy().grants;
   Credential credential = Credential::parse(field.second, grants);
   Credential skeleton = credential;
   std::ranges::replace(skeleton.text, '\n', ' ');
   bool swapped = false;
   for (const policy::SecretGrant& grant : grants) {
-    const bool applies = !grant.placeholder.empty() && any_matches(grant.hosts, host) &&
-                         (transport == Transport::tls || grant.plain_http) &&
-                         (is_authentication(name) || std::ranges::count(grant.headers, name) > 0);
+    const bool has_own_place = grant.aws || !grant.query.empty() || !grant.path.empty();
+    const bool applies = credentials.applies(grant) && ((is_authentication(name) && !has_own_place) ||
+                                                        std::ranges::count(grant.headers, name) > 0);
     if (!applies || skeleton.text.find(grant.placeholder) == std::string::npos) continue;
     skeleton.text.replace(skeleton.text.find(grant.placeholder), grant.placeholder.size(), "\n");
     credential.text.replace(credential.text.find(grant.placeholder), grant.placeholder.size(),
-                            config.secret_for(grant.secret, host));
+                            credentials.value_of(grant.secret));
     swapped = true;
   }
   if (swapped) field.second = credential.encoded();

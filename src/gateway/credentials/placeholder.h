@@ -2,14 +2,13 @@
 // it would the real key. The gateway swaps in the secret on the way to an allowed host.
 #pragma once
 
-#include "gateway/guest_request.h"
+#include "gateway/credentials/credentials_used.h"
 
 namespace airlock::gateway {
 
 // Replaces each placeholder that is granted for this host and header. Returns true if the header now holds
 // the gateway's credentials and nothing else.
-bool swap_placeholders(const GatewayConfig& config, const policy::Host& host, Transport transport,
-                       http::Headers::Field& field);
+bool swap_placeholders(CredentialsUsed& credentials, http::Headers::Field& field);
 
 // Whether an origin might take that header for a credential.
 bool could_authenticate(const policy::Policy& policy, const std::string& lower_name);

@@ -5,6 +5,7 @@
 // and is the name that the origin's certificate will be verified against.
 #pragma once
 
+#include "gateway/credentials/credentials_used.h"
 #include "gateway/filters/normalize.h"
 
 namespace airlock::gateway {
@@ -12,7 +13,7 @@ namespace airlock::gateway {
 // Returns a copy of the request with placeholders swapped and header rules applied. Throws Refused if a
 // secret is missing or bound to other hosts. If the decision requires a credential, it also throws unless the
 // request carries one of the gateway's and no other.
-http::Request add_credentials(const GatewayConfig& config, const NormalizedRequest& normalized,
-                              Transport transport, const Decision& decision);
+Task<http::Request> add_credentials(CredentialsUsed& credentials, const NormalizedRequest& normalized,
+                                    GuestRequest& guest, const Decision& decision);
 
 }  // namespace airlock::gateway

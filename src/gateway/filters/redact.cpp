@@ -29,7 +29,9 @@ Redactor redactor_for(const GatewayConfig& config, const policy::Host& host) {
     return cached->second;
 
   Redactor redactor;
-  for (const auto& [name, secret] : config.secrets) redactor.hide(secret.value);
+  for (const auto& [name, secret] : config.secrets) {
+    if (policy::is_masked_part(name)) redactor.hide(secret.value);
+  }
   if (const policy::HeaderRule* rule = policy.header_rule_for(host)) hide_literal_values(*rule, redactor);
   if (config.redactors.size() >= kMaxCached) config.redactors.clear();
   return config.redactors[text_of(host)] = redactor;
@@ -52,7 +54,8 @@ Task<> redact_response(GuestRequest& guest, http::ClientChannel& origin, Redacto
   http::ServerChannel& channel = guest.channel;
   http::ContentLength length = origin.incoming_length();
   http::BodySource body = [&origin] { return origin.read_body(); };
-  if (redactor.active() && !http::is_bodiless(channel.request().method, response.status) && length != 0) {
+  if (redactor.active() && !guest.keeps_content_encoding &&
+      !http::is_bodiless(channel.request().method, response.status) && length != 0) {
     if (const std::string coding = compression_of(response.headers);
         coding == "gzip" || coding == "deflate") {
       body = http::gunzipped(std::move(body));

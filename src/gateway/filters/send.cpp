@@ -65,7 +65,7 @@ Task<bool> is_answered(GuestRequest& guest, const Lease& lease, http::Request re
     if (co_await async::attempt(ask())) co_await async::throw_if_cancelled();
     answered = answered.value_or(false);
   };
-  co_await guest.channel.read_body();
+  co_await guest.body();
   co_await async::race(try_asking(), guest.channel.wait_for_disconnect());
   if (!answered) throw Error(ErrorCode::disconnected, "the guest has disconnected");
   co_return *answered;
@@ -92,7 +92,7 @@ Task<Lease> send_head(GuestRequest& guest, UpstreamPool& origins, Route& route, 
 
 Task<> send_body(GuestRequest& guest, http::ClientChannel& origin) {
   bool origin_is_reading = true;
-  for (std::string_view piece; !(piece = co_await guest.channel.read_body()).empty();)
+  for (std::string_view piece; !(piece = co_await guest.body()).empty();)
     origin_is_reading = origin_is_reading && !co_await async::attempt(origin.write_body(piece));
   const http::Headers trailers = forwardable_trailers(guest.channel.trailers());
   if (origin_is_reading) co_await async::attempt(origin.finish_body(trailers));

@@ -17,7 +17,8 @@ StoredSecret secret_from(const Row& row) {
           .metadata = variables_in(row, "metadata"),
           .created_at = time_in(row, "created_at"),
           .updated_at = time_in(row, "updated_at"),
-          .random_reference = row.text("random_reference")};
+          .random_reference = row.text("random_reference"),
+          .kind = static_cast<SecretKind>(row.integer("kind"))};
 }
 
 }  // namespace
@@ -35,8 +36,15 @@ Task<> SecretRepository::put(StoredSecret record) {
             {"metadata", stored(s.metadata)},
             {"created_at", stored(s.created_at)},
             {"updated_at", stored(s.updated_at)},
-            {"random_reference", s.random_reference}});
+            {"random_reference", s.random_reference},
+            {"kind", static_cast<std::int64_t>(s.kind)}});
   });
+}
+
+Task<bool> SecretRepository::replace_value(StoredSecret record, std::string sealed_value) {
+  co_return co_await connections_.change(
+      "UPDATE secrets SET sealed_value = ? WHERE tenant = ? AND id = ? AND sealed_value = ?",
+      {std::move(sealed_value), record.tenant.str(), record.id.str(), record.sealed_value}) > 0;
 }
 
 Task<std::optional<StoredSecret>> SecretRepository::find(TenantId tenant, std::string name_or_id) {

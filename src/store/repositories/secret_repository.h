@@ -10,6 +10,8 @@ class SecretRepository : public Repository {
   using Repository::Repository;
 
   Task<> put(StoredSecret record);
+  // Returns false, and changes nothing, unless the stored value is still the record's.
+  Task<bool> replace_value(StoredSecret record, std::string sealed_value);
   // An id is given with its prefix "sec_".
   Task<std::optional<StoredSecret>> find(TenantId tenant, std::string name_or_id);
   Task<std::optional<StoredSecret>> find_by_reference(TenantId tenant, std::string reference);

@@ -111,6 +111,8 @@ class TenantResources:
             return method, target, None
         bodies = {
             ":answer": {"answer": "once"},
+            ":give": {"secrets": [{"env": "A", "name": "private", "hosts": ["a.test"]}]},
+            ":take": {"names": ["private"]},
             ":revoke": {"rules": ["example.test"]},
             ":run|/commands|/processes": {"command": ["true"]},
             ":clone": {"name": "stolen"},
