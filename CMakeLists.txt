@@ -74,7 +74,7 @@ if(NOT AIRLOCK_SANITIZE)
   add_subdirectory(guest)
 endif()
 foreach(module base crypto async json net/http net/tls net/dns net/ssh policy oci config command_line
-               gateway jail vmm image node build store blob backup control cluster api ingress server client cli)
+               gateway jail vmm image node build store blob secret_sources backup control cluster api ingress server client cli)
   add_subdirectory(src/${module})
 endforeach()
 add_subdirectory(bench)

@@ -12,6 +12,7 @@ SERVER_ONLY = {
     "api",
     "backup",
     "blob",
+    "secret_sources",
     "build",
     "cluster",
     "control",

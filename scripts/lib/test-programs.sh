@@ -131,11 +131,11 @@ install_cluster_programs() {
   local folder=$build/cluster-programs
   if ! have micromamba; then
     say "SKIPPED: the tests of S3, of a whole cluster and of Kubernetes, whose programs come through micromamba"
-  elif [[ ! -f $folder/installed ]]; then
-    say "installing SeaweedFS and Kubernetes from conda-forge"
+  elif [[ ! -f $folder/installed || ! -x $folder/bin/vault ]]; then
+    say "installing SeaweedFS, Vault and Kubernetes from conda-forge"
     rm -rf "$folder"
     micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge \
-      seaweedfs etcd kubernetes-{server,node,client,helm} </dev/null >&2 || die "micromamba could not install them"
+      seaweedfs vault etcd kubernetes-{server,node,client,helm} </dev/null >&2 || die "micromamba could not install them"
     touch "$folder/installed"
   fi
 }

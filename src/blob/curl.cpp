@@ -55,17 +55,18 @@ CURLcode perform_once(const CurlRequest& request, CurlResponse& response) {
   set(CURLOPT_WRITEFUNCTION, take_response);
   set(CURLOPT_WRITEDATA, &response.body);
   if (const auto bundle = environment_variable("AWS_CA_BUNDLE")) set(CURLOPT_CAINFO, bundle->c_str());
+  if (!request.ca_file.empty()) set(CURLOPT_CAINFO, request.ca_file.c_str());
   if (request.method == std::string_view("PUT") || request.method == std::string_view("POST")) {
     set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
     set(CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
   }
   if (const AwsCredentials* credentials = request.credentials) {
-    set(CURLOPT_AWS_SIGV4, ("aws:amz:" + request.region + ":s3").c_str());
+    set(CURLOPT_AWS_SIGV4, ("aws:amz:" + request.region + ":" + request.aws_service).c_str());
     set(CURLOPT_USERNAME, credentials->key_id.c_str());
     set(CURLOPT_PASSWORD, credentials->key.reveal().c_str());
     // The server refuses a body that does not match this digest.
     add_header("x-amz-content-sha256: " + digest_of(request.body).str());
-    add_header("Content-Type: application/octet-stream");
+    for (const std::string& line : request.aws_headers) add_header(line);
     if (!credentials->session_token.empty())
       add_header("x-amz-security-token: " + credentials->session_token.reveal());
   }
@@ -135,7 +136,8 @@ CurlResponse perform(const CurlRequest& request, std::string_view service) {
     CurlResponse response;
     const CURLcode code = perform_once(request, response);
     if (code == CURLE_OK && !is_transient(response)) return response;
-    if (tries == kMaxTries || (tries >= kMinTries && monotonic_now() > give_up_at) ||
+    if (!request.is_retried && code == CURLE_OK) return response;
+    if (!request.is_retried || tries == kMaxTries || (tries >= kMinTries && monotonic_now() > give_up_at) ||
         is_misconfiguration(code)) {
       throw Error(ErrorCode::unavailable,
                   fmt::format("{} is unavailable: {}", service,

@@ -27,6 +27,12 @@ struct CurlRequest {
   Secret authorization;
   // Ignores the proxy variables, for a service on this host.
   bool bypass_proxy = false;
+  // For a signed request. Each header is a whole line.
+  std::string aws_service = "s3";
+  std::vector<std::string> aws_headers = {"Content-Type: application/octet-stream"};
+  // If set, only the CAs in this file are trusted.
+  std::string ca_file;
+  bool is_retried = true;
 };
 
 struct CurlResponse {

@@ -9,6 +9,9 @@ void add_listener_flags(CLI::App& app, ListenerFlags& flags) {
   app.option_defaults()->group("Names and TLS");
   app.add_option("--domain", flags.domain, "The domain of sandboxes' URLs, which have the form PORT-ID.NAME")
       ->type_name("NAME");
+  app.add_option("--secret-sources", flags.secret_sources,
+                 "A file that says which secrets each tenant may read from Vault, AWS or files")
+      ->type_name("FILE");
   app.add_option("--issuer-url", flags.issuer_url,
                  "The URL at which clouds reach this server, to verify identity tokens. By default, "
                  "https://api.DOMAIN:PORT")

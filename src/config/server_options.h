@@ -10,6 +10,7 @@ struct ListenerFlags {
   std::string domain = "sbx.localhost";
   // Empty for one that is made from the domain.
   std::string issuer_url;
+  std::string secret_sources;
   std::string certificate;
   std::string key;
   bool allow_plain_http = false;

@@ -1,1 +1,1 @@
-airlock_module(control LINKS airlock_build airlock_json airlock_store PkgConfig::prometheus)
+airlock_module(control LINKS airlock_build airlock_json airlock_secret_sources airlock_store PkgConfig::prometheus)

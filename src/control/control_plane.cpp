@@ -44,7 +44,8 @@ Task<> keep_erasing_old_records(store::Database& database, Snapshots& snapshots)
 ControlPlane::ControlPlane(const Backends& backends, const ControlOptions& options)
     : tenants(backends.database, backends.peers),
       keys(backends.database, backends.peers),
-      secrets(backends.database, backends.sealer, backends.peers),
+      external_secrets(options.secret_sources, tenants),
+      secrets(backends.database, backends.sealer, backends.peers, external_secrets),
       audit(backends.audit_log, tenants, keys, secrets, metrics, options.audit),
       events(backends.database, audit),
       quotas(tenants, backends.database, backends.fleet, metrics),
@@ -105,7 +106,7 @@ void ControlPlane::start() {
   tasks.spawn("reporting held writes", monitor.keep_reporting_holds());
   tasks.spawn("closing the connections of expired keys", keys.keep_closing_expired());
   tasks.spawn("renewing identity tokens", egress.keep_renewing_identity_tokens());
-  tasks.spawn("renewing access tokens", egress.keep_renewing_access_tokens());
+  tasks.spawn("refreshing secrets", egress.keep_refreshing_secrets());
   tasks.spawn("delivering to webhooks", webhook_dispatcher.keep_dispatching());
   builds.start();
 }

@@ -56,6 +56,7 @@ struct ControlOptions {
   std::uint32_t max_session_memory_mib = RequestLimits().max_session_memory_mib;
   std::uint32_t max_replies_mib = RequestLimits().max_replies_mib;
   bool allows_host_ports = true;
+  secret_sources::Config secret_sources;
 };
 
 struct ControlPlane {
@@ -77,6 +78,7 @@ struct ControlPlane {
   Tenants tenants;
   Keys keys;
   Metrics metrics;
+  ExternalSecrets external_secrets;
   Secrets secrets;
   Audit audit;
   LifecycleEvents events;

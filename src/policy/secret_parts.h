@@ -13,7 +13,7 @@ enum class SecretPart : std::uint8_t {
   aws_key_id,
   aws_secret_key,
   aws_session_token,
-  // An access token that has been replaced. It may still be valid, so it is masked.
+  // A value that has been replaced. It may still be valid, so it is masked.
   earlier_token,
 };
 

@@ -278,7 +278,7 @@ struct Volume {
 };
 
 // The database stores these as numbers.
-enum class SecretKind : std::uint8_t { text, aws, oauth2, github_app, google_service_account };
+enum class SecretKind : std::uint8_t { text, aws, oauth2, github_app, google_service_account, external };
 
 struct StoredSecret {
   TenantId tenant;

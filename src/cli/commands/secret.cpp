@@ -13,13 +13,13 @@ namespace airlock::cli {
 namespace {
 
 int set_secret(const ServerLocation& server, const std::string& name, const Arguments& hosts,
-               const std::string& kind) {
+               const std::string& kind, const std::string& reference) {
   const std::string stored_name = policy::require_secret_name(name);
   for (const std::string& host : hosts) policy::require_credential_host(host);
-  Secret value = read_secret_value(stored_name);
+  Secret value = reference.empty() ? read_secret_value(stored_name) : Secret(valid_utf8(reference));
   client::ApiClient api = connect_to_server(server);
-  const client::SecretInfo secret =
-      client::block_on(client::put_secret(api, stored_name, std::move(value), hosts, kind));
+  const client::SecretInfo secret = client::block_on(
+      client::put_secret(api, stored_name, std::move(value), hosts, reference.empty() ? kind : "external"));
   print_error(fmt::format("{} the secret {}", secret.version == 1 ? "stored" : "rotated", stored_name));
   return 0;
 }
@@ -85,17 +85,22 @@ void add_secret_commands(CommandLine& line) {
   auto& name = line.make_options<std::string>();
   auto& hosts = line.make_options<Arguments>();
   auto& kind = line.make_options<std::string>();
+  auto& reference = line.make_options<std::string>();
   auto& as_json = line.make_options<bool>();
   CLI::App& group = line.add_group("secret", "Store credentials that sandboxes can use but never read");
 
   CLI::App& set = line.add_with_data_dir(
       group, "set", "Store or rotate a secret, whose value is read from stdin",
-      [&](const ServerLocation& server) { return set_secret(server, name, hosts, kind); });
+      [&](const ServerLocation& server) { return set_secret(server, name, hosts, kind, reference); });
   set.add_option("NAME", name, "The secret's name")->required();
   add_repeatable_flag(set, "--host", "HOST", hosts,
                       "Send the secret only to this host, whatever a sandbox's policy says");
   set.add_option("--kind", kind, "What the value is. Each kind but text is a JSON object")
       ->check(CLI::IsMember({"text", "aws", "oauth2", "github_app", "google_service_account"}));
+  set.add_option("--from", reference,
+                 "Let the server read the value from vault:PATH#FIELD, aws:NAME or file:/PATH")
+      ->type_name("REFERENCE")
+      ->excludes("--kind");
 
   CLI::App& ls = line.add_with_data_dir(
       group, "ls", "List the secrets, without their values",

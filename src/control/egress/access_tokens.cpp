@@ -39,7 +39,7 @@ struct TokenState {
   }
 
   [[nodiscard]] bool is_valid() const { return expires_at > now(); }
-  [[nodiscard]] AccessToken token(Time refresh_at) const {
+  [[nodiscard]] CurrentValue token(Time refresh_at) const {
     if (is_valid())
       return {Secret(access_token), Secret(earlier_token), "", std::min(refresh_at, expires_at)};
     return {Secret(), Secret(access_token), failure.empty() ? "its access token has expired" : failure,
@@ -57,7 +57,7 @@ struct TokenState {
 
 }  // namespace
 
-Task<std::optional<AccessToken>> AccessTokens::current(TenantId tenant, std::string reference) {
+Task<std::optional<CurrentValue>> AccessTokens::current(TenantId tenant, std::string reference) {
   const auto lock = co_await renewing_.lock(tenant.str() + "/" + reference);
   for (bool has_renewed = false;;) {
     const auto secret = co_await secrets_.open(tenant, reference);

@@ -13,21 +13,12 @@
 
 namespace airlock::control {
 
-struct AccessToken {
-  // Empty if there is no valid token. `failure` then says why.
-  Secret value;
-  Secret earlier_value;
-  std::string failure;
-  // When to ask again.
-  Time refresh_at;
-};
-
 class AccessTokens {
  public:
   AccessTokens(Secrets& secrets, OutboundHttp& outbound) : secrets_(secrets), outbound_(outbound) {}
 
   // Renews the token first if that is due. Returns nothing if the secret is gone, or is now of another kind.
-  Task<std::optional<AccessToken>> current(TenantId tenant, std::string reference);
+  Task<std::optional<CurrentValue>> current(TenantId tenant, std::string reference);
 
  private:
   Task<> renew(OpenedSecret secret, std::string lease);

@@ -37,16 +37,17 @@ void add_aws_key(const OpenedSecret& secret, std::vector<node::EgressSecret>& va
   }
 }
 
-void add_access_token(const OpenedSecret& secret, const AccessToken& token,
-                      std::vector<node::EgressSecret>& values) {
+void add_current_value(const OpenedSecret& secret, const CurrentValue& current,
+                       std::vector<node::EgressSecret>& values) {
   using enum policy::SecretPart;
   const std::string& name = secret.record.reference();
-  if (token.value.empty()) {
-    values.push_back({part_name(failure, name), Secret(token.failure), secret.record.hosts});
+  if (current.value.empty()) {
+    values.push_back({part_name(failure, name), Secret(current.failure), secret.record.hosts});
   } else {
-    values.push_back({name, token.value, secret.record.hosts});
+    values.push_back({name, current.value, secret.record.hosts});
   }
-  if (!token.earlier_value.empty()) values.push_back({part_name(earlier_token, name), token.earlier_value});
+  if (!current.earlier_value.empty())
+    values.push_back({part_name(earlier_token, name), current.earlier_value});
 }
 
 void require_kind_fits(const OpenedSecret& secret, bool is_used_as_aws_key) {
@@ -101,7 +102,7 @@ Task<OpenedSecret> Policies::require_secret(const TenantId& tenant, std::string 
 
 Task<> Policies::resolve_grant(const TenantId& tenant, json::object& grant,
                                PlaceholderKind placeholder_kind) {
-  const OpenedSecret secret =
+  OpenedSecret secret =
       co_await require_secret(tenant, policy::require_secret_reference(grant.at("name").as_string()));
   if (grant["hosts"].is_null()) {
     if (secret.record.hosts.empty()) {
@@ -115,6 +116,8 @@ Task<> Policies::resolve_grant(const TenantId& tenant, json::object& grant,
   if (yields_access_tokens(secret.record.kind))
     grant["token_url"] = token_url_of(secret.record.kind, fields_of(secret.value));
   if (grant["placeholder"].is_null()) {
+    if (secret.record.kind == SecretKind::external)
+      secret.value = (co_await secrets_.fetch_external(secret)).value;
     const std::string prefix =
         grant["prefix"].is_string() ? std::string(grant["prefix"].get_string()) : prefix_for(secret);
     const std::string unique =
@@ -228,11 +231,12 @@ Task<Time> Policies::add_values_of(const TenantId& tenant, const policy::Policy&
     if (secret->record.kind == SecretKind::text)
       values.push_back({name, secret->value, secret->record.hosts});
     if (secret->record.kind == SecretKind::aws) add_aws_key(*secret, values);
-    if (!yields_access_tokens(secret->record.kind)) continue;
-    if (const auto token = co_await access_tokens_.current(tenant, name)) {
-      add_access_token(*secret, *token, values);
-      refresh_at = std::min(refresh_at, token->refresh_at);
-    }
+    std::optional<CurrentValue> current;
+    if (secret->record.kind == SecretKind::external) current = co_await secrets_.fetch_external(*secret);
+    if (yields_access_tokens(secret->record.kind)) current = co_await access_tokens_.current(tenant, name);
+    if (!current) continue;
+    add_current_value(*secret, *current, values);
+    refresh_at = std::min(refresh_at, current->refresh_at);
   }
   co_return refresh_at;
 }

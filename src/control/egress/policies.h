@@ -60,7 +60,8 @@ class Policies {
   Task<node::EgressSpec> spec_for(const store::Sandbox& sandbox,
                                   std::shared_ptr<const DecryptedPolicy> policy);
   Task<std::vector<node::EgressSecret>> secrets_of(const TenantId& tenant, const policy::Policy& parsed);
-  // The sandboxes whose latest spec has an access token that is now due. Each is returned once.
+  // The sandboxes whose latest spec has an access token, or an external value, that is now due. Each is
+  // returned once.
   std::vector<SandboxId> take_due_for_refresh();
 
  private:

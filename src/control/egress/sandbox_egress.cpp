@@ -50,10 +50,10 @@ Task<> renew_identity_tokens(std::shared_ptr<LiveSandbox> live, std::int64_t per
   }
 }
 
-Task<> renew_access_tokens(const SandboxRegistry& registry, std::shared_ptr<LiveSandbox> live) {
+Task<> refresh_secrets(const SandboxRegistry& registry, std::shared_ptr<LiveSandbox> live) {
   while (const auto error = co_await async::attempt(
              live->between_operations([&] { return live->apply_policy(live->record()); }))) {
-    spdlog::warn("cannot renew the access tokens of sandbox {}: {}", live->record().id.str(), error->what());
+    spdlog::warn("cannot refresh the secrets of sandbox {}: {}", live->record().id.str(), error->what());
     co_await async::sleep(10s);
     if (registry.live(live->record().id) != live) co_return;
   }
@@ -210,11 +210,11 @@ Task<> SandboxEgress::refresh_secret_here(TenantId tenant, std::string name) {
   if (failure) failure->rethrow();
 }
 
-Task<> SandboxEgress::keep_renewing_access_tokens() {
+Task<> SandboxEgress::keep_refreshing_secrets() {
   for (;; co_await async::sleep(1s)) {
     for (const SandboxId& id : services_.policies.take_due_for_refresh()) {
       if (const auto live = registry_.live(id))
-        services_.tasks.spawn("renewing access tokens", renew_access_tokens(registry_, live));
+        services_.tasks.spawn("refreshing secrets", refresh_secrets(registry_, live));
     }
   }
 }

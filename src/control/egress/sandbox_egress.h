@@ -63,7 +63,8 @@ class SandboxEgress {
   }
   // Gives each gateway new identity tokens, long before its old ones expire.
   Task<> keep_renewing_identity_tokens();
-  Task<> keep_renewing_access_tokens();
+  // Gives each gateway its access tokens and external values anew, as they fall due.
+  Task<> keep_refreshing_secrets();
 
  private:
   // Validates the items for that list of a policy, and expands their presets.

@@ -39,7 +39,7 @@ JsonFields fields_of(const Secret& value) {
 }
 
 Secret normalize_secret(SecretKind kind, const Secret& value) {
-  if (kind == SecretKind::text) return value;
+  if (kind == SecretKind::text || kind == SecretKind::external) return value;
   try {
     const JsonFields fields = fields_of(value);
     validate(kind, fields);

@@ -14,8 +14,8 @@ constexpr std::int64_t kMaxSecrets = 1000;
 
 }  // namespace
 
-Secrets::Secrets(store::Database& database, const Sealer& sealer, Peers& peers)
-    : database_(database), sealer_(sealer), peers_(peers) {}
+Secrets::Secrets(store::Database& database, const Sealer& sealer, Peers& peers, ExternalSecrets& external)
+    : database_(database), sealer_(sealer), peers_(peers), external_(external) {}
 
 Task<> Secrets::load() {
   for (const store::Tenant& tenant : co_await database_.tenants.list()) co_await reload(tenant.id);
@@ -27,6 +27,9 @@ Task<> Secrets::reload(TenantId tenant) {
   const std::vector<store::SealedValue> sealed = co_await database_.secrets.sealed_values(tenant);
   counts_[tenant] = std::ssize(sealed);
   for (const store::SealedValue& each : sealed) {
+    if (const auto fetched = external_values_[tenant].find(each.owner);
+        fetched != external_values_[tenant].end())
+      values.push_back(fetched->second);
     try {
       values.push_back(sealer_.open(each.sealed, encryption_context_of_secret(tenant, each.owner)));
       std::ranges::move(credentials_within(values.back()), std::back_inserter(values));
@@ -62,6 +65,7 @@ Task<StoredSecret> Secrets::write(StoredSecret record, SecretChange change) {
   }
   record.metadata = change.metadata.value_or(record.metadata);
   record.kind = change.kind.value_or(record.kind);
+  if (record.kind == SecretKind::external) external_.require_allowed(record.tenant, change.value);
   record.sealed_value = sealer_.seal(normalize_secret(record.kind, change.value),
                                      encryption_context_of_secret(record.tenant, record.name));
   ++record.version;
@@ -100,6 +104,7 @@ Task<StoredSecret> Secrets::remove(TenantId tenant, std::string name_or_id) {
   const auto lock = co_await changing_.lock();
   StoredSecret record = co_await get(tenant, name_or_id);
   co_await database_.secrets.erase(tenant, record.id);
+  external_values_[tenant].erase(record.name);
   co_await reload_everywhere(tenant);
   co_return record;
 }
@@ -113,6 +118,16 @@ Task<std::optional<OpenedSecret>> Secrets::open(TenantId tenant, std::string ref
   if (!record) co_return std::nullopt;
   co_return OpenedSecret{
       *record, sealer_.open(record->sealed_value, encryption_context_of_secret(tenant, record->name))};
+}
+
+Task<CurrentValue> Secrets::fetch_external(OpenedSecret secret) {
+  const TenantId& tenant = secret.record.tenant;
+  CurrentValue current = co_await external_.current(tenant, secret.value);
+  if (current.value.empty()) co_return current;
+  if (std::exchange(external_values_[tenant][secret.record.name], current.value).reveal() !=
+      current.value.reveal())
+    co_await reload(tenant);
+  co_return current;
 }
 
 Task<bool> Secrets::replace_value(OpenedSecret secret, Secret value) {

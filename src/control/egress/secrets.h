@@ -2,6 +2,7 @@
 #pragma once
 
 #include "async/condition.h"
+#include "control/egress/external_secrets.h"
 #include "control/egress/secret_kinds.h"
 #include "control/events/masker.h"
 #include "control/fleet/peers.h"
@@ -28,7 +29,7 @@ struct OpenedSecret {
 
 class Secrets {
  public:
-  Secrets(store::Database& database, const Sealer& sealer, Peers& peers);
+  Secrets(store::Database& database, const Sealer& sealer, Peers& peers, ExternalSecrets& external);
 
   // Reads every tenant's values, for masker_for().
   Task<> load();
@@ -43,6 +44,8 @@ class Secrets {
   Task<std::vector<store::StoredSecret>> list(TenantId tenant, std::string after_name, std::int64_t limit);
 
   Task<std::optional<OpenedSecret>> open(TenantId tenant, std::string reference);
+  // For a secret of the kind `external`. The value is masked in the audit log from then on.
+  Task<CurrentValue> fetch_external(OpenedSecret secret);
   // For what the server itself keeps in a value. This is no rotation. Returns false if the secret has changed
   // since it was opened.
   Task<bool> replace_value(OpenedSecret secret, Secret value);
@@ -54,6 +57,9 @@ class Secrets {
   store::Database& database_;
   const Sealer& sealer_;
   Peers& peers_;
+  ExternalSecrets& external_;
+  // By the secret's name.
+  std::map<TenantId, std::map<std::string, Secret>> external_values_;
   std::map<TenantId, std::shared_ptr<const Masker::Values>> values_;
   std::map<TenantId, std::int64_t> counts_;
   async::Mutex reading_;

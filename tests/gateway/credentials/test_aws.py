@@ -7,13 +7,11 @@ import socketserver
 import ssl
 
 import pytest
-from botocore.auth import SigV4Auth
-from botocore.awsrequest import AWSRequest
-from botocore.credentials import Credentials
 from harness.guest import Guest
 from harness.native import Native
 from harness.server import scratch_directory
 from harness.stores import S3, S3_KEYS
+from mocks.aws_signatures import check_signature
 from mocks.origin import Response
 from mocks.serving import serve, splice
 
@@ -34,16 +32,7 @@ def signed_curl(service, arguments, region="eu-west-1", host="api.example.test")
 
 def verify_with_botocore(request):
     """Answers as AWS does: with the signed text, which includes the session token."""
-    fields = dict(
-        part.strip().split("=") for part in request.headers["authorization"].partition(" ")[2].split(",")
-    )
-    _, _, region, service, _ = fields["Credential"].split("/")
-    headers = {name: request.headers[name] for name in fields["SignedHeaders"].split(";")}
-    copy = AWSRequest(request.method, f"https://{headers['host']}{request.target}", headers, request.body)
-    copy.context["timestamp"] = headers["x-amz-date"]
-    signer = SigV4Auth(Credentials(KEY["AccessKeyId"], KEY["SecretAccessKey"]), service, region)
-    text = signer.canonical_request(copy)
-    is_valid = signer.signature(signer.string_to_sign(copy, text), copy) == fields["Signature"]
+    is_valid, text = check_signature(request, KEY["SecretAccessKey"])
     return Response(f"{'valid' if is_valid else 'invalid'}\n{text}".encode())
 
 

@@ -1,0 +1,1 @@
+airlock_module(secret_sources LINKS airlock_blob airlock_policy)
