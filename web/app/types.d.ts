@@ -108,6 +108,7 @@ export type Rule = string | RuleTable;
 
 export interface Policy {
   default?: "deny" | "ask" | "allow" | null;
+  ask_timeout?: string | null;
   precedence?: "deny" | "allow" | null;
   allow?: Rule[];
   deny?: Rule[];

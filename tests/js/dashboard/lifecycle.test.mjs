@@ -62,7 +62,7 @@ browserTest(
 
     await user.follow("Builds");
     await user.follow("tools", user.row("two").filter({ hasText: "ready" }));
-    await user.region("Log").getByText("VERSION").first().waitFor();
+    await user.region("Log").getByText("tools is ready").waitFor();
     await user.follow("Templates");
     await field("Select tools").check();
     await press("Delete");

@@ -7,10 +7,16 @@ import { browserTest } from "./support/browser.mjs";
 
 afterEach(deleteSandboxes);
 
-/** The HTTP status that the guest gets for each request, which is given as curl's arguments. */
-async function statuses(sandbox, ...requests) {
-  const each = requests.map((request) => `-s -o /dev/null -w '%{http_code} ' ${request}`);
-  return (await shell(sandbox, `curl ${each.join(" --next ")}`)).trim().split(" ").map(Number);
+const [SERVED, REFUSED] = ["served", "refused by the gateway"];
+
+/** What the guest gets for each request, which is given as curl's arguments. */
+async function outcomes(sandbox, ...requests) {
+  const each = requests.map((request) => `-s -o /dev/null -w '%{http_code} %{errormsg}\\n' ${request}`);
+  const lines = (await shell(sandbox, `curl ${each.join(" --next ")}`)).trim().split("\n");
+  // A host that no rule covers is refused during the TLS handshake.
+  return lines.map((line) =>
+    /^403|access denied/.test(line) ? REFUSED : line.trim() === "200" ? SERVED : line,
+  );
 }
 
 const policyOf = (sandbox) => api("GET", `${sandbox}/policy`);
@@ -21,10 +27,10 @@ browserTest("the policy is shown and can be edited, and HTTPS works after Allow"
   const url = "https://api.example.test/v1/orders";
   await user.visit(`${sandbox}/network`);
   await item("other.example.test", region("Policy")).waitFor();
-  assert.deepEqual(await statuses(sandbox, url), [403]);
+  assert.deepEqual(await outcomes(sandbox, url), [REFUSED]);
   await press("Allow", item("api.example.test", region("Blocked")));
   await item("api.example.test", region("Policy")).waitFor();
-  assert.deepEqual(await statuses(sandbox, url), [200]);
+  assert.deepEqual(await outcomes(sandbox, url), [SERVED]);
 
   await press("Add deny rules");
   await submit("Deny", { Rules: "api.example.test/v1/orders" });
@@ -38,7 +44,7 @@ browserTest("the policy is shown and can be edited, and HTTPS works after Allow"
   const others = ["other.example.test", "example.test", "deep.er.example.test"].map(
     (host) => `https://${host}`,
   );
-  assert.deepEqual(await statuses(sandbox, url, ...others), [403, 403, 200, 200]);
+  assert.deepEqual(await outcomes(sandbox, url, ...others), [REFUSED, REFUSED, SERVED, SERVED]);
 
   await user.field("URL").fill(url);
   await press("Check");
@@ -63,7 +69,7 @@ browserTest("only what the gateway would do now is shown", async (user) => {
   const blocked = (host) => user.item(host, user.region("Blocked"));
   const sandbox = await create({ policy: { deny: ["other.example.test"] } });
   const urls = ["evil.test", "other.example.test", "api.example.test"].map((host) => `https://${host}`);
-  assert.deepEqual(await statuses(sandbox, ...urls), [403, 403, 403]);
+  assert.deepEqual(await outcomes(sandbox, ...urls), [REFUSED, REFUSED, REFUSED]);
   await user.visit(`${sandbox}/network`);
   for (const host of ["evil.test", "other.example.test"]) {
     await blocked(host).getByText("No allow rule would help").waitFor();
@@ -140,17 +146,18 @@ browserTest("a request to port 8080 gets one offer, which works", async (user) =
 browserTest("Allow adds the narrowest rule for a POST, and says what it opens", async (user) => {
   const sandbox = await create({ policy: { allow: ["GET api.example.test"] } });
   const [order, admin] = ["v1/orders", "admin"].map((path) => `https://api.example.test/${path}`);
-  assert.deepEqual(await statuses(sandbox, `-X POST ${order}`), [403]);
+  assert.deepEqual(await outcomes(sandbox, `-X POST ${order}`), [REFUSED]);
   await user.visit(`${sandbox}/network`);
   const row = user.item("POST api.example.test/v1/orders", user.region("Blocked"));
   await row.getByText(/Allow opens POST to \/v1\/orders/).waitFor();
   await assertAccessible(user.page);
   await user.press("Allow", row);
   await row.getByText("No longer blocked").waitFor();
-  assert.deepEqual(
-    await statuses(sandbox, `-X POST ${order}`, `-X DELETE ${order}`, `-X POST ${admin}`),
-    [200, 403, 403],
-  );
+  assert.deepEqual(await outcomes(sandbox, `-X POST ${order}`, `-X DELETE ${order}`, `-X POST ${admin}`), [
+    SERVED,
+    REFUSED,
+    REFUSED,
+  ]);
 
   const wider = user.item("DELETE api.example.test/v1/orders", user.region("Blocked"));
   await user.field("Rule to add", wider).selectOption("api.example.test");

@@ -70,7 +70,12 @@ async function measure(paths) {
     await page.clock.fastForward(LONGEST_POLL_MS);
     await settle();
     costs[path] = await page.evaluate(() => window.traffic);
-    assert.deepEqual(costs[path].failed, [], path);
+    // The fake node has no guest that could list its processes.
+    assert.deepEqual(
+      costs[path].failed.filter((url) => !url.includes("/processes?")),
+      [],
+      path,
+    );
   }
   assert.deepEqual(faults, []);
   await close();

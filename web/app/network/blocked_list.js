@@ -153,7 +153,7 @@ export class BlockedList extends View {
         <div class="traffic-rows">
           ${blocked.data ? rows.length === 0 && emptyState(empty) : loadingOrError(blocked)}
           <ul>${page.rows.map((row) => this.#row(row))}</ul>
-          ${blocked.data?.truncated && emptyState(`Only the latest ${listed.length} are listed.`)}
+          ${blocked.data?.truncated && emptyState(this.props.namesSandboxes ? "This list is incomplete. A sandbox's own page has more." : "Older traffic is not listed.")}
         </div>
       </div>`;
   }

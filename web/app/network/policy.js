@@ -18,8 +18,9 @@ export const RULES_HINT =
 const DEFAULT_TEXTS = { deny: "is blocked", ask: "is held while you are asked", allow: "is allowed" };
 
 /** @param {Policy} policy */
-const otherSettings = ({ precedence, secrets = [], headers = [], proxy }) =>
+const otherSettings = ({ ask_timeout, precedence, secrets = [], headers = [], proxy }) =>
   facts([
+    ["A question waits for", ask_timeout],
     ["If both kinds match", precedence === "allow" && "The allow rule wins"],
     [
       "Secrets",

@@ -92,6 +92,7 @@ export class QuestionsPanel extends View {
         <div class="traffic-rows">
           ${questions.data ? rows.length === 0 && emptyState(empty) : loadingOrError(questions)}
           <ul>${rows.map((row) => this.#row(row))}</ul>
+          ${questions.data?.truncated && emptyState("More requests may be waiting than are listed.")}
         </div>
       </section>`;
   }

@@ -1,4 +1,4 @@
-import { request, withQuery } from "../api/client.js";
+import { withQuery } from "../api/client.js";
 import { submittedValues } from "../ui/dialog.js";
 import { options } from "../ui/fields.js";
 import { html, redraw } from "../ui/html.js";
@@ -16,25 +16,23 @@ const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
 export class UrlCheck extends View {
   /** @type {Record<string, string> | undefined} */
   #asked;
-  #path = `/sandboxes/${this.props.id}/policy:check`;
-  /** @type {import("../ui/poll.js").Poll<{allowed: boolean, reason: string | null, why: string}>} */
-  #verdict = this.poll(() => (this.#asked ? withQuery(this.#path, this.#asked) : null), {
-    load: (_, signal) => request("POST", this.#path, { body: this.#asked, signal }),
-  });
+  /** @type {import("../ui/poll.js").Poll<{allowed: boolean, asks: boolean, requires_credential: boolean, why: string}>} */
+  #verdict = this.poll(() =>
+    this.#asked ? withQuery(`/sandboxes/${this.props.id}/policy:check`, this.#asked) : null,
+  );
 
   #result() {
-    const verdict = this.#verdict.data;
+    const verdict = this.#verdict.isBehind ? undefined : this.#verdict.data;
     if (!verdict) return loadingOrError(this.#verdict);
-    const word = verdict.allowed ? "allowed" : "not allowed";
-    return html`<p class="padded">${badge(word)} <code>${this.#asked?.method} ${this.#asked?.url}</code>: ${verdict.why}</p>`;
+    const word = verdict.allowed ? "allowed" : verdict.asks ? "would ask" : "not allowed";
+    const condition = verdict.requires_credential && ", but only with its credential";
+    return html`<p class="padded">${badge(word)} <code>${this.#asked?.method} ${this.#asked?.url}</code>: ${verdict.why}${condition}</p>`;
   }
 
   render() {
     /** @param {SubmitEvent} event */
     const check = (event) => {
       this.#asked = submittedValues(event);
-      this.#verdict.data = undefined;
-      void this.#verdict.refresh();
       redraw();
     };
     const content = html`

@@ -2,6 +2,7 @@
 // No string is ever parsed as HTML.
 import htm from "../vendor/htm.mjs";
 import { h, render } from "../vendor/preact.mjs";
+import { recoverFocus } from "./focus.js";
 
 export { h };
 
@@ -47,6 +48,7 @@ export function redraw() {
   queueMicrotask(() => {
     isDrawScheduled = false;
     draw();
+    recoverFocus();
   });
 }
 
