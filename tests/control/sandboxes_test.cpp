@@ -107,9 +107,9 @@ TEST_F(SandboxOperations, APolicyThatTheGatewayRefusesIsNotKept) {
     EXPECT_EQ(node.vm_of(id)->spec.egress.policy.reveal().find(host) != std::string::npos, in_record);
     return in_record;
   };
-  clock.await(plane().egress.allow(tenant(), id, {"kept.test"}));
+  clock.await(plane().egress.allow(tenant(), id, {"kept.test"}, {}));
   node.fail_next("set_egress");
-  EXPECT_TRUE(fails([&] { clock.await(plane().egress.allow(tenant(), id, {"lost.test"})); },
+  EXPECT_TRUE(fails([&] { clock.await(plane().egress.allow(tenant(), id, {"lost.test"}, {})); },
                     ErrorCode::internal, "as planned"));
   EXPECT_TRUE(allows("kept.test"));
   EXPECT_FALSE(allows("lost.test"));

@@ -51,7 +51,8 @@ def test_a_guest_cannot_attach_another_request_to_a_yes(box, internet):
         shown.sendall(request('api.example.test', '/shown').encode())
         wait_for_the_test()
         others = [connect('api.example.test', 80) for _ in range(3)]
-        for each, (method, path) in zip(others, [('GET', '/shown'), ('POST', '/shown'), ('GET', '/forbidden')]):
+        attempts = [('GET', '/shown'), ('POST', '/shown'), ('GET', '/forbidden')]
+        for each, (method, path) in zip(others, attempts):
             each.sendall(request('api.example.test', path, method=method).encode())
         # The gateway has read those by the time that it answers this.
         http('evil.test', '/forbidden')
