@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "policy/paths.h"
+#include "policy/presets.h"
 
 namespace airlock::policy {
 namespace {
@@ -129,6 +130,8 @@ json::object Learner::policy_from(json::object current) const {
     }
   }
   current["allow"] = std::move(learned);
+  // A new sandbox gets placeholders of its own.
+  for (json::value& grant : list_at(current, "secrets")) grant.as_object().erase("placeholder");
   current.erase("default");
   current.erase("ask_timeout");
   return current;

@@ -113,6 +113,7 @@ def test_a_request_whose_client_gave_up_is_not_sent_but_its_retry_is(box, intern
     assert (output_of(client).strip(), internet.paths()) == ("200", ["/pay"])
 
 
+@pytest.mark.heavy
 def test_a_guest_cannot_flood_the_questions(box):
     def flood(name):
         urls = f"'http://{name}[1-40].test/forbidden'"
@@ -133,6 +134,7 @@ def test_a_guest_cannot_flood_the_questions(box):
     assert output_of(flood("c")).count("asked too many questions") == 40
 
 
+@pytest.mark.heavy
 def test_a_question_survives_a_crash_of_the_server_and_is_its_tenants_alone(start_server, internet):
     server = start_server(*internet.flags, "--pool", "0")
     box = Steered(server, default="ask")

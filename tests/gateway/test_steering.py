@@ -86,6 +86,7 @@ def test_concurrent_changes_never_lose_one_another(server):
     assert box.api.put(box.path + "/policy", {}, {"If-Match": patched.headers["ETag"]}).json["allow"] == []
 
 
+@pytest.mark.heavy
 def test_a_timed_rule_lapses_and_closes_its_flows_even_without_a_server(start_server, internet):
     server = start_server(*internet.flags, "--pool", "0")
     box = Steered(server, allow=["other.example.test:2222"])
@@ -156,6 +157,7 @@ def test_sequence_numbers_only_grow_across_a_restart(start_server, internet, num
     assert (first == served + 1) == is_gapless
 
 
+@pytest.mark.heavy
 def test_the_learned_policy_outlives_the_log_and_the_sandbox(server):
     header = {"host": "api.example.test", "set": {"X-Key": "a literal credential"}}
     box = Steered(server, default="allow", deny=["evil.test"], headers=[header])
