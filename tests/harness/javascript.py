@@ -30,6 +30,7 @@ def run_js_tests(name, **variables):
     assert result.returncode == 0, result.stdout + result.stderr
     passed = int(re.search(r"^# pass (\d+)", result.stdout, re.MULTILINE)[1])
     assert passed > 0, result.stdout
+    print(result.stdout)
     return passed
 
 

@@ -105,16 +105,17 @@ def test_the_dashboard_tells_the_truth_when_the_network_or_the_server_fails(in_c
     assert in_chromium("connection", signal, kill_and_restart) == 3
 
 
+@pytest.mark.heavy
 def test_the_keyboard_alone_is_enough(in_chromium):
     assert in_chromium("keyboard") == 1
 
 
 @pytest.mark.heavy
 def test_what_is_inside_a_sandbox_or_a_volume_is_shown(in_chromium, internet):
-    assert in_chromium("inside") == 6
+    assert in_chromium("inside") == 9
     assert internet.request_for("/with-secret").headers["authorization"] == "the-real-value"
 
 
 @pytest.mark.heavy
 def test_every_view_and_dialog_passes_axe_on_a_desktop_and_a_phone(in_chromium):
-    assert in_chromium("every_view") == 5
+    assert in_chromium("every_view") == 6

@@ -74,6 +74,7 @@ export interface Snapshot {
   sandbox_name: string | null;
   memory: boolean;
   rolling: boolean;
+  resources: Resources;
   created_at: string;
 }
 

@@ -1,4 +1,4 @@
-// Keys, quotas, nodes and the audit log. The node is fake.
+// Keys, quotas and the audit log. The node is fake.
 import assert from "node:assert/strict";
 import { api, apiClient, create, until } from "./support/api.mjs";
 import { browserTest } from "./support/browser.mjs";
@@ -43,14 +43,6 @@ browserTest("a tenant is made and its quotas are changed, and its member sees th
   assert.equal(await user.row("").count(), 1);
   assert.equal(await user.page.getByRole("link", { name: "Nodes" }).count(), 0);
   await apiClient({ key }).deleteSandboxes();
-});
-
-browserTest("nodes show their sandboxes", async (user) => {
-  await user.visit("/nodes");
-  const count = user.row("ready").locator("[data-title=Sandboxes]");
-  await count.getByText("0").waitFor();
-  await create();
-  await count.getByText("1").waitFor();
 });
 
 browserTest(

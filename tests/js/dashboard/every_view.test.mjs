@@ -1,5 +1,6 @@
 // Every view and dialog with real data, under axe, in both colour schemes, on a desktop and on a phone.
 // It leaves a screenshot of each in SCREENSHOTS.
+import assert from "node:assert/strict";
 import { after } from "node:test";
 import { assertAccessible, assertInSight } from "./support/accessibility.mjs";
 import { api, build, create, deleteSandboxes, operate, shell, until } from "./support/api.mjs";
@@ -77,13 +78,19 @@ browserTest("a sandbox's page shows a terminal beside what it was refused", asyn
   await user.enter("curl https://api.github.com/repos");
   await user.onScreen("served by");
   await user.enter("curl -X POST https://api.github.com/repos/acme/app/issues");
-  await user.onScreen("access denied");
+  await user.onScreen("blocked this request");
   await user.item("POST api.github.com").waitFor();
   await user.press("Show 1 new");
   await user.screenshot("sandbox");
   await assertAccessible(user.page, ["light", "dark"]);
   await user.press("Show the screen");
   await user.page.getByText("This sandbox shows no screen.").waitFor();
+});
+
+browserTest("the accessibility check finds a button without a name", async ({ page, visit }) => {
+  await visit("/none");
+  await page.evaluate(() => document.querySelector("main").append(document.createElement("button")));
+  await assert.rejects(assertAccessible(page), /button-name/);
 });
 
 for (const [device, viewport] of Object.entries({ desktop: DESKTOP, phone: PHONE })) {

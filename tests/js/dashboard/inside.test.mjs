@@ -14,6 +14,54 @@ async function upload({ page, press }, name, buffer) {
   await (await choosing).setFiles({ name, mimeType: "application/octet-stream", buffer });
 }
 
+browserTest("a node shows its sandboxes, and a single host says why it cannot be drained", async (user) => {
+  await user.visit("/nodes");
+  await user.row("ready").locator("[data-title=Sandboxes]").getByText("1", { exact: true }).waitFor();
+  await user.field("Select this page").check();
+  await user.press("Drain");
+  await user.submit("Drain");
+  await user.page.getByRole("alert").getByText("this server is one host").waitFor();
+});
+
+browserTest("typing wakes a suspended sandbox, whose shell goes on", async (user) => {
+  await user.visit(sandbox);
+  await user.openTerminal();
+  await user.enter('kept=8; echo "set"$kept');
+  await user.onScreen("set8");
+  await user.press("Suspend");
+  await user.inState("suspended");
+  await user.enter("echo awake$kept");
+  await user.onScreen("awake8");
+});
+
+browserTest("the screen shows the guest's pictures as they change, until it is hidden", async (user) => {
+  const { page } = user;
+  async function paint(width) {
+    const url = await page.evaluate(
+      (size) => Object.assign(document.createElement("canvas"), size).toDataURL(),
+      { width, height: 20 },
+    );
+    await shell(
+      sandbox,
+      `echo ${url.split(",")[1]} | base64 -d > /tmp/next.png; mv /tmp/next.png /tmp/screen.png`,
+    );
+  }
+  const shows = (width) => user.region("Screen").locator(`canvas[width="${width}"]`).waitFor();
+  // The template base has no X server, so a script stands in for scrot.
+  await shell(sandbox, "echo 'cat /tmp/screen.png' | sudo install /dev/stdin /usr/local/bin/scrot");
+  await user.visit(sandbox);
+  await paint(40);
+  await user.press("Show the screen");
+  await shows(40);
+  await paint(50);
+  await shows(50);
+  await user.press("Hide the screen");
+  await until(
+    async () => (await shell(sandbox, "grep -l '[s]crot --pointer' /proc/*/cmdline")) === "",
+    "the capture has ended",
+  );
+});
+
 browserTest("files are browsed, uploaded, viewed, downloaded and deleted", async (user) => {
   const { page, press, row } = user;
   const binary = Buffer.from(Array.from({ length: 200_000 }, (_, index) => index % 251));
@@ -125,6 +173,7 @@ browserTest(
     await tree.getByRole("link", { name: /^saved/ }).click();
     await user.row("disk and memory").getByRole("link", { name: "agent" }).waitFor();
     await press("Start a sandbox");
+    await user.page.getByText(/^saved.* vCPU/).waitFor();
     await user.field("Name").fill("grandchild");
     await press("Start the sandbox");
     await user.inState("running");

@@ -38,7 +38,7 @@ browserTest(
     await user.onScreen("access denied");
     await keyboard.press("Control+.");
     await use(button("Allow"));
-    await page.getByText("No longer blocked").waitFor();
+    await page.getByText("No longer applies").waitFor();
     assert.deepEqual((await api("GET", `${sandbox}/policy`)).allow, ["api.example.test"]);
     assert.ok(await page.evaluate(() => document.activeElement !== document.body), "the focus was lost");
 

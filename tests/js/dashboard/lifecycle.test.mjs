@@ -67,6 +67,10 @@ browserTest(
     await field("Select tools").check();
     await press("Delete");
     await user.submit("Delete");
-    await page.getByText("No templates").waitFor();
+    await user.row("tools").waitFor({ state: "detached" });
+    assert.deepEqual(
+      (await list("/templates")).map(({ name }) => name),
+      ["base"],
+    );
   },
 );

@@ -78,12 +78,12 @@ browserTest("only what the gateway would do now is shown", async (user) => {
   await blocked("evil.test").getByText("ceiling").waitFor();
 
   await press("Allow", blocked("api.example.test"));
-  await blocked("api.example.test").getByText("No longer blocked").waitFor();
+  await blocked("api.example.test").getByText("No longer applies").waitFor();
   await assertAccessible(page);
   const [rule] = (await policyOf(sandbox)).allow;
   await api("POST", `${sandbox}/policy:revoke`, { rules: [rule], exact: true });
   await button("Allow", blocked("api.example.test")).waitFor();
-  assert.equal(await page.getByText("No longer blocked").count(), 0);
+  assert.equal(await page.getByText("No longer applies").count(), 0);
 
   await press("Remove other.example.test");
   await button("Allow", blocked("other.example.test")).waitFor();
@@ -104,6 +104,12 @@ browserTest(
     assert.deepEqual(await first.boundingBox(), place, "a guest moved the button");
     assert.equal(await item("host01.").getByRole("link").textContent(), "crawler");
 
+    const second = button("Allow").nth(1);
+    const secondPlace = await second.boundingBox();
+    await shell(sandbox, `curl -s http://host01.example.test/${"long/".repeat(50)}`);
+    await item("host01.").getByText("2 times").waitFor();
+    assert.deepEqual(await second.boundingBox(), secondPlace, "a guest changed a row's height");
+
     await press("Show 24 new");
     await item("host25.").waitFor();
     const hosts = () => page.locator("main li code").allTextContents();
@@ -113,7 +119,7 @@ browserTest(
     assert.equal(new Set([...firstPage, ...(await hosts())]).size, 25);
     await assertAccessible(page);
 
-    await press("Dismiss", item("host01."));
+    await button("Dismiss").last().click();
     await page.reload();
     await page.getByText("21–24 of 24").waitFor();
     await press("Dismiss all");
@@ -139,7 +145,7 @@ browserTest("a request to port 8080 gets one offer, which works", async (user) =
   assert.equal(await rows.getByRole("combobox").count(), 0);
   await assertAccessible(user.page);
   await user.press("Allow", rows);
-  await rows.getByText("No longer blocked").waitFor();
+  await rows.getByText("No longer applies").waitFor();
   assert.match(await fetchPage(), /served by/);
 });
 
@@ -152,7 +158,7 @@ browserTest("Allow adds the narrowest rule for a POST, and says what it opens", 
   await row.getByText(/Allow opens POST to \/v1\/orders/).waitFor();
   await assertAccessible(user.page);
   await user.press("Allow", row);
-  await row.getByText("No longer blocked").waitFor();
+  await row.getByText("No longer applies").waitFor();
   assert.deepEqual(await outcomes(sandbox, `-X POST ${order}`, `-X DELETE ${order}`, `-X POST ${admin}`), [
     SERVED,
     REFUSED,
@@ -165,7 +171,7 @@ browserTest("Allow adds the narrowest rule for a POST, and says what it opens", 
   await user.press("Allow", wider);
   await user
     .item("POST api.example.test/admin", user.region("Blocked"))
-    .getByText("No longer blocked")
+    .getByText("No longer applies")
     .waitFor();
   const { host, until } = (await policyOf(sandbox)).allow.at(-1);
   assert.deepEqual([host, Math.round((Date.parse(until) - Date.now()) / 3.6e6)], ["api.example.test", 1]);

@@ -25,7 +25,7 @@ import { View } from "../ui/view.js";
 import { isDismissed, setDismissed, trafficKey } from "./dismissals.js";
 import { DURATIONS, OfferChoices, ruleText, targetText } from "./traffic.js";
 
-// The server lists at most 1,000. The rest is room for rows that are no longer blocked.
+// The server lists at most 1,000. The rest is room for rows that no longer apply.
 const MAX_ROWS = 2000;
 
 /** @type {Map<string, (a: Blocked, b: Blocked) => number>} */
@@ -47,8 +47,11 @@ export class BlockedList extends View {
   #filter = "";
   /** @type {Set<string> | undefined} The rows that there were when they were last put in order. */
   #known;
+  /** @type {Map<string, string>} */
+  #targets = new Map();
 
   #reorder() {
+    this.#targets.clear();
     this.#order.reset();
     this.#known = undefined;
   }
@@ -73,13 +76,13 @@ export class BlockedList extends View {
   #row({ key, item, isGone }) {
     const { blocked, namesSandboxes } = this.props;
     const isListed = !isGone || blocked.data?.data.some((each) => trafficKey(each) === key);
-    // Only one sandbox's whole list shows that the policy now allows what is missing from it.
-    const outcome = namesSandboxes || blocked.data?.truncated ? "No longer listed" : "No longer blocked";
+    // A row stands for every request that its rule would allow. Showing the latest would change its height.
+    if (!this.#targets.has(key)) this.#targets.set(key, targetText(item));
     const allow = button("Allow", () => this.#allow(item), { kind: "primary" });
     return html`
       <li key=${key} class=${isListed ? null : "settled"}>
         <div class="description">
-          <code>${targetText(item)}</code>
+          <code>${this.#targets.get(key)}</code>
           ${
             item.offers.length > 0
               ? this.#choices.view(key, item.offers, "Allow")
@@ -87,11 +90,11 @@ export class BlockedList extends View {
           }
           <p class="quiet one-line">
             ${namesSandboxes && [sandboxLink(sandboxOf(item)), " · "]}
-            ${counted(item.count, ["time", "times"])}, last at ${time(item.last_time)}
+            ${counted(item.count, ["time", "times"])} · ${time(item.last_time)}
           </p>
         </div>
         <div class="actions">
-          <span class="outcome">${isListed ? item.offers.length > 0 && allow : outcome}</span>
+          <span class="outcome">${isListed ? item.offers.length > 0 && allow : "No longer applies"}</span>
           ${button(showsDismissed() ? "Restore" : "Dismiss", () => this.#toggleDismissed([item]), { readsOnly: true })}
         </div>
       </li>`;

@@ -1,6 +1,6 @@
 /** @import { AuditRecord, Page, Tenant } from "../types.js" */
 import { ApiError, get, getAll, withQuery } from "../api/client.js";
-import { sandboxLink, time } from "../ui/format.js";
+import { nameOf, sandboxLink, time } from "../ui/format.js";
 import { html } from "../ui/html.js";
 import { serverList } from "../ui/list.js";
 import { currentCursor, firstPageWith, PAGE_SIZE, searchBox, serverPage } from "../ui/list_controls.js";
@@ -69,13 +69,14 @@ export class AuditPage extends View {
   /** @param {AuditRecord} record */
   #sandboxCell({ sandbox_id: id }) {
     if (!id) return null;
-    const only = html`<a class="quiet" href=${firstPageWith({ sandbox: id })} aria-label="Only this sandbox's records">only</a>`;
+    const only = html`<a class="quiet" href=${firstPageWith({ sandbox: id })} title="Show only this sandbox's records">(filter)</a>`;
     return html`${sandboxLink({ id, name: this.#sandboxNames.get(id) })} ${!parameter("sandbox") && only}`;
   }
 
   render() {
     const page = this.#records.data;
-    const showAll = html`<span>Of one sandbox. <a href=${firstPageWith({ sandbox: null })}>Show all</a></span>`;
+    const id = parameter("sandbox");
+    const showAll = html`<span>Of ${nameOf({ id, name: this.#sandboxNames.get(id) })}. <a href=${firstPageWith({ sandbox: null })}>Show all</a></span>`;
     /** @type {import("../ui/table.js").Column<AuditRecord>[]} */
     const columns = [
       { title: "Time", cell: (each) => time(each.time), sort: "time" },

@@ -42,7 +42,8 @@ export class SnapshotsPage extends View {
 
   render() {
     const page = this.#snapshots.data;
-    const showAll = html`<span>Of one sandbox. <a href=${firstPageWith({ sandbox: null })}>Show all</a></span>`;
+    const sandbox = { id: parameter("sandbox"), name: page?.data[0]?.sandbox_name };
+    const showAll = html`<span>Of ${nameOf(sandbox)}. <a href=${firstPageWith({ sandbox: null })}>Show all</a></span>`;
     return [
       pageHeader("Snapshots", "Saved states of sandboxes. Each outlives its sandbox."),
       serverList({

@@ -54,7 +54,7 @@ export class TemplatesPage extends View {
         keyOf: (each) => each.name,
         textOf: (each) => [each.name, ...each.tags].join(" "),
         group: { name: "visibility", values: ["private", "public"], of: visibilityOf },
-        empty: "No templates but base. `airlock template build` makes one.",
+        empty: "No templates. `airlock template build` makes one.",
         actions: [
           {
             label: "Delete",

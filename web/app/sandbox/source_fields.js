@@ -1,11 +1,11 @@
 // The fields that say what a new sandbox starts from. The URL holds the choice.
-/** @import { Template } from "../types.js" */
+/** @import { Snapshot, Template } from "../types.js" */
 import { getAll } from "../api/client.js";
 import { input, select, valueOf } from "../ui/fields.js";
-import { sizes } from "../ui/format.js";
+import { nameOf, sizes } from "../ui/format.js";
 import { html } from "../ui/html.js";
 import { hrefWith, navigate, parameter } from "../ui/location.js";
-import { SLOW } from "../ui/poll.js";
+import { ON_DEMAND, SLOW } from "../ui/poll.js";
 import { View } from "../ui/view.js";
 
 /** @type {[string, string][]} */
@@ -22,6 +22,22 @@ const storeIn = (name) => (/** @type {Event} */ event) =>
 export class SourceFields extends View {
   /** @type {import("../ui/poll.js").Poll<Template[]>} */
   #templates = this.poll(() => "/templates", { ...SLOW, load: getAll });
+  /** @type {import("../ui/poll.js").Poll<Snapshot>} */
+  #snapshot = this.poll(
+    () => (/^snap_[\w-]+$/.test(parameter("snapshot")) ? `/snapshots/${parameter("snapshot")}` : null),
+    ON_DEMAND,
+  );
+
+  #snapshotField() {
+    const snapshot = this.#snapshot.isBehind ? undefined : this.#snapshot.data;
+    const hint = snapshot ? `${nameOf(snapshot)} · ${sizes(snapshot.resources)}` : "Its name or id.";
+    return input("Snapshot", "snapshot", {
+      required: true,
+      value: parameter("snapshot"),
+      onInput: storeIn("snapshot"),
+      hint,
+    });
+  }
 
   #templateFields() {
     const templates = this.#templates.data;
@@ -53,11 +69,7 @@ export class SourceFields extends View {
   #fields() {
     switch (parameter("from")) {
       case "snapshot":
-        return input("Snapshot", "snapshot", {
-          required: true,
-          defaultValue: parameter("snapshot"),
-          hint: "Its name or id.",
-        });
+        return this.#snapshotField();
       case "image":
         return input("Image", "image", {
           required: true,

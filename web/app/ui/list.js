@@ -7,6 +7,7 @@
 /** @import { Column } from "./table.js" */
 import { applyAction } from "./bulk.js";
 import { button } from "./button.js";
+import { time } from "./format.js";
 import { h, html } from "./html.js";
 import { filterLinks, localPage, matchesSearch, pager, searchBox } from "./list_controls.js";
 import { hrefWith, parameter } from "./location.js";
@@ -38,6 +39,12 @@ import { View } from "./view.js";
  * @property {Content} [filters]
  * @property {() => Promise<T[]>} [loadAll] The matches of every page.
  */
+
+/** @param {Poll<any>} poll One that does not repeat. */
+const refreshControls = (poll) => [
+  button("Refresh", () => poll.refresh({ isRequested: true }), { readsOnly: true }),
+  poll.loadedAt && html`<small>As of ${time(poll.loadedAt)}</small>`,
+];
 
 /**
  * @template T
@@ -103,7 +110,7 @@ class List extends View {
       <div class="card list">
         <div class="toolbar">
           ${this.props.search ?? searchBox(`Search ${noun[1]}`)}${this.props.controls}${this.props.filters}
-          ${!poll.repeats && button("Refresh", () => poll.refresh({ isRequested: true }), { readsOnly: true })}
+          ${!poll.repeats && refreshControls(poll)}
           ${!actions && pager(page, noun, poll.isBehind)}
         </div>
         ${actions && html`<div class="toolbar">${this.#selectionBar(actions)}${pager(page, noun, poll.isBehind)}</div>`}
