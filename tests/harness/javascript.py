@@ -44,7 +44,7 @@ def serve_hooks(*functions):
             arguments = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             try:
                 status, body = 200, json.dumps(by_path[self.path](*arguments))
-            except Exception:  # noqa: BLE001 - The JavaScript test fails with it.
+            except Exception:
                 status, body = 500, traceback.format_exc()
             self.send_response(status)
             self.end_headers()

@@ -111,8 +111,18 @@ def test_the_keyboard_alone_is_enough(in_chromium):
 
 
 @pytest.mark.heavy
-def test_what_is_inside_a_sandbox_or_a_volume_is_shown(in_chromium, internet):
-    assert in_chromium("inside") == 9
+def test_the_files_of_sandboxes_and_volumes_are_managed(in_chromium):
+    assert in_chromium("files") == 2
+
+
+@pytest.mark.heavy
+def test_what_runs_in_a_sandbox_is_shown(in_chromium):
+    assert in_chromium("guest") == 5
+
+
+@pytest.mark.heavy
+def test_sandboxes_start_from_the_form_a_fork_or_a_snapshot(in_chromium, internet):
+    assert in_chromium("starting") == 2
     assert internet.request_for("/with-secret").headers["authorization"] == "the-real-value"
 
 

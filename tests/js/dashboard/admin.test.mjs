@@ -1,5 +1,6 @@
 // Keys, quotas and the audit log. The node is fake.
 import assert from "node:assert/strict";
+import { assertAccessible } from "./support/accessibility.mjs";
 import { api, apiClient, create, until } from "./support/api.mjs";
 import { browserTest } from "./support/browser.mjs";
 
@@ -8,6 +9,7 @@ browserTest("a key is made, shown once, and revoked", async (user) => {
   await user.press("New key");
   await user.submit("Create", { Name: "ci", Role: "Read-only", "Valid for": "30 days" });
   const holder = apiClient({ key: (await user.field("The new key").textContent()).trim() });
+  await assertAccessible(user.page, ["light", "dark"]);
   await user.press("Close", user.dialog);
   const { key } = await holder.api("GET", "/me");
   assert.deepEqual([key.name, key.role, key.expires_at !== null], ["ci", "read_only", true]);
@@ -29,6 +31,7 @@ browserTest("a tenant is made and its quotas are changed, and its member sees th
     .getByText(/default/)
     .waitFor();
   assert.deepEqual(await user.button("Save").boundingBox(), place);
+  await assertAccessible(user.page, ["light", "dark"]);
   await user.submit("Save", { Name: "research", Sandboxes: "5", "Storage (MiB)": "4096" });
   await user.press("Edit", user.row("research"));
   await user.submit("Save", { "Memory (MiB)": "2048", "Storage (MiB)": "" });

@@ -54,7 +54,7 @@ const VIEWS = [
   ["files", `${sandbox}/files?q=notes`, "notes.txt", "New directory", "View"],
   ["processes", `${sandbox}/processes`, "http.server"],
   ["ports", `${sandbox}/ports?q=8000`, "0.0.0.0", "Connect"],
-  ["logs", `${sandbox}/logs`, "http.server"],
+  ["logs", `${sandbox}/logs?q=http.server`, "http.server"],
   ["tree", `${sandbox}/family`, "before-review", /^Roll back/],
   ["blocked", "/blocked", "Allow opens"],
   ["templates", "/templates", "this tenant"],
