@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "policy/builtin_presets.h"
 #include "policy/reader.h"
 #include "policy/rule_shorthand.h"
 
@@ -38,8 +39,22 @@ void expand_rules(json::array& list, const Presets& presets, bool denying) {
   }
 }
 
-// A preset's wildcards are omitted. They cover hosts where anyone can publish, which must not get a
-// credential.
+// Wildcards are omitted, since they cover hosts where anyone can publish. So are a built-in preset's CDNs.
+json::array secret_hosts_of(const Presets& presets, const std::string& name) {
+  const json::array& rules = rules_of(presets, name);
+  json::array hosts;
+  for (const json::value& rule : rules) {
+    const std::string host = host_of(rule);
+    if (host.starts_with('*') || is_anonymous_host(name, host)) continue;
+    if (std::ranges::count(hosts, json::value(host)) == 0) hosts.emplace_back(host);
+  }
+  if (hosts.empty() && !rules.empty()) {
+    throw DocumentError("", fmt::format("the preset {} has no host that takes a secret; name the host itself",
+                                        in_quotes("@" + name)));
+  }
+  return hosts;
+}
+
 void expand_hosts(json::array& list, const Presets& presets) {
   for (const json::value& item : std::exchange(list, {})) {
     std::string name = preset_named_by(item);
@@ -49,9 +64,7 @@ void expand_hosts(json::array& list, const Presets& presets) {
       list.push_back(item);
       continue;
     }
-    for (const json::value& rule : rules_of(presets, name)) {
-      if (!host_of(rule).starts_with('*')) list.emplace_back(host_of(rule));
-    }
+    for (const json::value& host : secret_hosts_of(presets, name)) list.push_back(host);
   }
 }
 
@@ -61,17 +74,6 @@ json::array& list_at(json::object& document, std::string_view key) {
   json::value& value = document[key];
   if (!value.is_array()) value = json::array(value.is_null() ? 0 : 1, value);
   return value.get_array();
-}
-
-Presets builtin_presets() {
-  Presets presets;
-  presets["github"] = {"github.com", "api.github.com", "codeload.github.com", "uploads.github.com",
-                       "GET,HEAD *.githubusercontent.com"};
-  presets["anthropic"].emplace_back("api.anthropic.com");
-  presets["openai"].emplace_back("api.openai.com");
-  // This preset's rules are derived from each template's own package manager settings.
-  presets["packages"];
-  return presets;
 }
 
 Presets parse_presets(const json::value& document) {
