@@ -17,7 +17,7 @@ DOWNLOADS = {
             "GET proxy.golang.org/github.com/!burnt!sushi/toml/@v/v1.4.0.zip",
             "GET proxy.golang.org/sumdb/sum.golang.org/supported",
             "GET sum.golang.org/lookup/github.com/google/uuid@v1.6.0",
-            "GET storage.googleapis.com/proxy-golang-org-prod/23434e8d-google.golang.org:api-v0.3.1.zip?Expires=1",
+            "GET storage.googleapis.com/proxy-golang-org-prod/2343-google.golang.org:api-v0.3.1.zip?a=1",
         ],
         [
             "PUT storage.googleapis.com/proxy-golang-org-prod/a.zip",
@@ -40,7 +40,10 @@ DOWNLOADS = {
             "GET repo.maven.apache.org/maven2/junit/junit/4.13.2/junit-4.13.2.pom",
             "HEAD repo1.maven.org/maven2/junit/junit/maven-metadata.xml",
         ],
-        ["PUT repo.maven.apache.org/maven2/a/b/1/b-1.jar", "POST central.sonatype.com/api/v1/publisher/upload"],
+        [
+            "PUT repo.maven.apache.org/maven2/a/b/1/b-1.jar",
+            "POST central.sonatype.com/api/v1/publisher/upload",
+        ],
     ),
     "gradle": (
         [
@@ -126,10 +129,17 @@ DOWNLOADS = {
             f"GET registry.gitlab.com/v2/a/b/{BLOB}",
             "GET cdn.registry.gitlab-static.net/gitlab/docker/registry/v2/blobs/sha256/4f/4f4fb700/data",
         ],
-        ["POST registry.gitlab.com/v2/me/mine/blobs/uploads/", "POST gitlab.com/me/mine.git/git-receive-pack"],
+        [
+            "POST registry.gitlab.com/v2/me/mine/blobs/uploads/",
+            "POST gitlab.com/me/mine.git/git-receive-pack",
+        ],
     ),
     "quay": (
-        ["GET quay.io/v2/auth?service=quay.io", f"GET quay.io/v2/a/b/{BLOB}", "GET cdn01.quay.io/sha256/4f/a"],
+        [
+            "GET quay.io/v2/auth?service=quay.io",
+            f"GET quay.io/v2/a/b/{BLOB}",
+            "GET cdn01.quay.io/sha256/4f/a",
+        ],
         ["POST quay.io/v2/me/mine/blobs/uploads/", "POST quay.io/v2/auth/mine/blobs/uploads/"],
     ),
     "mcr": (
