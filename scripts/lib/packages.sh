@@ -71,6 +71,8 @@ heavy_test_packages() {
   echo btrfs-progs zstd
   # A terminal for the coding agents.
   echo tmux
+  # The dashboard's second browser.
+  echo firefox-esr
   # For signing an apt archive.
   echo gpg gpg-agent
   # For Kubernetes.
