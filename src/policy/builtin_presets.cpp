@@ -13,9 +13,9 @@ namespace {
 struct BuiltinPreset {
   std::string_view name;
   // A secret that names the preset goes to the hosts of these rules.
-  std::vector<std::string_view> authenticated = {};
+  std::vector<std::string_view> authenticated;
   // No secret goes to the hosts of these, so a host belongs in only one of the two lists.
-  std::vector<std::string_view> anonymous = {};
+  std::vector<std::string_view> anonymous;
 };
 
 const std::vector<BuiltinPreset>& builtin_preset_table() {
