@@ -30,6 +30,7 @@ def run_js_tests(name, **variables):
     assert result.returncode == 0, result.stdout + result.stderr
     passed = int(re.search(r"^# pass (\d+)", result.stdout, re.MULTILINE)[1])
     assert passed > 0, result.stdout
+    print(result.stdout)
     return passed
 
 
@@ -43,7 +44,7 @@ def serve_hooks(*functions):
             arguments = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             try:
                 status, body = 200, json.dumps(by_path[self.path](*arguments))
-            except Exception:  # noqa: BLE001 - The JavaScript test fails with it.
+            except Exception:
                 status, body = 500, traceback.format_exc()
             self.send_response(status)
             self.end_headers()

@@ -105,16 +105,27 @@ def test_the_dashboard_tells_the_truth_when_the_network_or_the_server_fails(in_c
     assert in_chromium("connection", signal, kill_and_restart) == 3
 
 
+@pytest.mark.heavy
 def test_the_keyboard_alone_is_enough(in_chromium):
     assert in_chromium("keyboard") == 1
 
 
 @pytest.mark.heavy
-def test_what_is_inside_a_sandbox_or_a_volume_is_shown(in_chromium, internet):
-    assert in_chromium("inside") == 6
+def test_the_files_of_sandboxes_and_volumes_are_managed(in_chromium):
+    assert in_chromium("files") == 2
+
+
+@pytest.mark.heavy
+def test_what_runs_in_a_sandbox_is_shown(in_chromium):
+    assert in_chromium("guest") == 5
+
+
+@pytest.mark.heavy
+def test_sandboxes_start_from_the_form_a_fork_or_a_snapshot(in_chromium, internet):
+    assert in_chromium("starting") == 2
     assert internet.request_for("/with-secret").headers["authorization"] == "the-real-value"
 
 
 @pytest.mark.heavy
 def test_every_view_and_dialog_passes_axe_on_a_desktop_and_a_phone(in_chromium):
-    assert in_chromium("every_view") == 5
+    assert in_chromium("every_view") == 6

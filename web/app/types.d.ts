@@ -74,6 +74,7 @@ export interface Snapshot {
   sandbox_name: string | null;
   memory: boolean;
   rolling: boolean;
+  resources: Resources;
   created_at: string;
 }
 
@@ -108,6 +109,7 @@ export type Rule = string | RuleTable;
 
 export interface Policy {
   default?: "deny" | "ask" | "allow" | null;
+  ask_timeout?: string | null;
   precedence?: "deny" | "allow" | null;
   allow?: Rule[];
   deny?: Rule[];

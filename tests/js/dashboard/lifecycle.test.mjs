@@ -62,11 +62,15 @@ browserTest(
 
     await user.follow("Builds");
     await user.follow("tools", user.row("two").filter({ hasText: "ready" }));
-    await user.region("Log").getByText("VERSION").first().waitFor();
+    await user.region("Log").getByText("tools is ready").waitFor();
     await user.follow("Templates");
     await field("Select tools").check();
     await press("Delete");
     await user.submit("Delete");
-    await page.getByText("No templates").waitFor();
+    await user.row("tools").waitFor({ state: "detached" });
+    assert.deepEqual(
+      (await list("/templates")).map(({ name }) => name),
+      ["base"],
+    );
   },
 );

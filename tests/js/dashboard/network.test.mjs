@@ -7,10 +7,16 @@ import { browserTest } from "./support/browser.mjs";
 
 afterEach(deleteSandboxes);
 
-/** The HTTP status that the guest gets for each request, which is given as curl's arguments. */
-async function statuses(sandbox, ...requests) {
-  const each = requests.map((request) => `-s -o /dev/null -w '%{http_code} ' ${request}`);
-  return (await shell(sandbox, `curl ${each.join(" --next ")}`)).trim().split(" ").map(Number);
+const [SERVED, REFUSED] = ["served", "refused by the gateway"];
+
+/** What the guest gets for each request, which is given as curl's arguments. */
+async function outcomes(sandbox, ...requests) {
+  const each = requests.map((request) => `-s -o /dev/null -w '%{http_code} %{errormsg}\\n' ${request}`);
+  const lines = (await shell(sandbox, `curl ${each.join(" --next ")}`)).trim().split("\n");
+  // A host that no rule covers is refused during the TLS handshake.
+  return lines.map((line) =>
+    /^403|access denied/.test(line) ? REFUSED : line.trim() === "200" ? SERVED : line,
+  );
 }
 
 const policyOf = (sandbox) => api("GET", `${sandbox}/policy`);
@@ -21,10 +27,10 @@ browserTest("the policy is shown and can be edited, and HTTPS works after Allow"
   const url = "https://api.example.test/v1/orders";
   await user.visit(`${sandbox}/network`);
   await item("other.example.test", region("Policy")).waitFor();
-  assert.deepEqual(await statuses(sandbox, url), [403]);
+  assert.deepEqual(await outcomes(sandbox, url), [REFUSED]);
   await press("Allow", item("api.example.test", region("Blocked")));
   await item("api.example.test", region("Policy")).waitFor();
-  assert.deepEqual(await statuses(sandbox, url), [200]);
+  assert.deepEqual(await outcomes(sandbox, url), [SERVED]);
 
   await press("Add deny rules");
   await submit("Deny", { Rules: "api.example.test/v1/orders" });
@@ -38,7 +44,7 @@ browserTest("the policy is shown and can be edited, and HTTPS works after Allow"
   const others = ["other.example.test", "example.test", "deep.er.example.test"].map(
     (host) => `https://${host}`,
   );
-  assert.deepEqual(await statuses(sandbox, url, ...others), [403, 403, 200, 200]);
+  assert.deepEqual(await outcomes(sandbox, url, ...others), [REFUSED, REFUSED, SERVED, SERVED]);
 
   await user.field("URL").fill(url);
   await press("Check");
@@ -63,7 +69,7 @@ browserTest("only what the gateway would do now is shown", async (user) => {
   const blocked = (host) => user.item(host, user.region("Blocked"));
   const sandbox = await create({ policy: { deny: ["other.example.test"] } });
   const urls = ["evil.test", "other.example.test", "api.example.test"].map((host) => `https://${host}`);
-  assert.deepEqual(await statuses(sandbox, ...urls), [403, 403, 403]);
+  assert.deepEqual(await outcomes(sandbox, ...urls), [REFUSED, REFUSED, REFUSED]);
   await user.visit(`${sandbox}/network`);
   for (const host of ["evil.test", "other.example.test"]) {
     await blocked(host).getByText("No allow rule would help").waitFor();
@@ -72,12 +78,12 @@ browserTest("only what the gateway would do now is shown", async (user) => {
   await blocked("evil.test").getByText("ceiling").waitFor();
 
   await press("Allow", blocked("api.example.test"));
-  await blocked("api.example.test").getByText("No longer blocked").waitFor();
+  await blocked("api.example.test").getByText("No longer applies").waitFor();
   await assertAccessible(page);
   const [rule] = (await policyOf(sandbox)).allow;
   await api("POST", `${sandbox}/policy:revoke`, { rules: [rule], exact: true });
   await button("Allow", blocked("api.example.test")).waitFor();
-  assert.equal(await page.getByText("No longer blocked").count(), 0);
+  assert.equal(await page.getByText("No longer applies").count(), 0);
 
   await press("Remove other.example.test");
   await button("Allow", blocked("other.example.test")).waitFor();
@@ -98,6 +104,12 @@ browserTest(
     assert.deepEqual(await first.boundingBox(), place, "a guest moved the button");
     assert.equal(await item("host01.").getByRole("link").textContent(), "crawler");
 
+    const second = button("Allow").nth(1);
+    const secondPlace = await second.boundingBox();
+    await shell(sandbox, `curl -s http://host01.example.test/${"long/".repeat(50)}`);
+    await item("host01.").getByText("2 times").waitFor();
+    assert.deepEqual(await second.boundingBox(), secondPlace, "a guest changed a row's height");
+
     await press("Show 24 new");
     await item("host25.").waitFor();
     const hosts = () => page.locator("main li code").allTextContents();
@@ -107,7 +119,7 @@ browserTest(
     assert.equal(new Set([...firstPage, ...(await hosts())]).size, 25);
     await assertAccessible(page);
 
-    await press("Dismiss", item("host01."));
+    await button("Dismiss").last().click();
     await page.reload();
     await page.getByText("21–24 of 24").waitFor();
     await press("Dismiss all");
@@ -133,24 +145,25 @@ browserTest("a request to port 8080 gets one offer, which works", async (user) =
   assert.equal(await rows.getByRole("combobox").count(), 0);
   await assertAccessible(user.page);
   await user.press("Allow", rows);
-  await rows.getByText("No longer blocked").waitFor();
+  await rows.getByText("No longer applies").waitFor();
   assert.match(await fetchPage(), /served by/);
 });
 
 browserTest("Allow adds the narrowest rule for a POST, and says what it opens", async (user) => {
   const sandbox = await create({ policy: { allow: ["GET api.example.test"] } });
   const [order, admin] = ["v1/orders", "admin"].map((path) => `https://api.example.test/${path}`);
-  assert.deepEqual(await statuses(sandbox, `-X POST ${order}`), [403]);
+  assert.deepEqual(await outcomes(sandbox, `-X POST ${order}`), [REFUSED]);
   await user.visit(`${sandbox}/network`);
   const row = user.item("POST api.example.test/v1/orders", user.region("Blocked"));
   await row.getByText(/Allow opens POST to \/v1\/orders/).waitFor();
   await assertAccessible(user.page);
   await user.press("Allow", row);
-  await row.getByText("No longer blocked").waitFor();
-  assert.deepEqual(
-    await statuses(sandbox, `-X POST ${order}`, `-X DELETE ${order}`, `-X POST ${admin}`),
-    [200, 403, 403],
-  );
+  await row.getByText("No longer applies").waitFor();
+  assert.deepEqual(await outcomes(sandbox, `-X POST ${order}`, `-X DELETE ${order}`, `-X POST ${admin}`), [
+    SERVED,
+    REFUSED,
+    REFUSED,
+  ]);
 
   const wider = user.item("DELETE api.example.test/v1/orders", user.region("Blocked"));
   await user.field("Rule to add", wider).selectOption("api.example.test");
@@ -158,7 +171,7 @@ browserTest("Allow adds the narrowest rule for a POST, and says what it opens", 
   await user.press("Allow", wider);
   await user
     .item("POST api.example.test/admin", user.region("Blocked"))
-    .getByText("No longer blocked")
+    .getByText("No longer applies")
     .waitFor();
   const { host, until } = (await policyOf(sandbox)).allow.at(-1);
   assert.deepEqual([host, Math.round((Date.parse(until) - Date.now()) / 3.6e6)], ["api.example.test", 1]);
