@@ -55,10 +55,16 @@ json::array secret_hosts_of(const Presets& presets, const std::string& name) {
   return hosts;
 }
 
-void expand_hosts(json::array& list, const Presets& presets) {
+// A name such as "gitlab" can also be an internal host, whose secret must not go to the public service.
+void expand_hosts(json::array& list, const Presets& presets, const json::array& allowed) {
+  const auto is_allowed_host = [&](std::string_view name) {
+    return std::ranges::any_of(
+        allowed, [&](const json::value& rule) { return equal_ignoring_case(host_of(rule), name); });
+  };
   for (const json::value& item : std::exchange(list, {})) {
     std::string name = preset_named_by(item);
-    if (item.is_string() && presets.contains(lower_case(item.get_string())))
+    if (item.is_string() && presets.contains(lower_case(item.get_string())) &&
+        !is_allowed_host(item.get_string()))
       name = lower_case(item.get_string());
     if (name.empty()) {
       list.push_back(item);
@@ -111,8 +117,10 @@ std::set<std::string> presets_in(json::object document) {
 void expand_presets(json::object& document, const Presets& presets) {
   expand_rules(list_at(document, "allow"), presets, false);
   expand_rules(list_at(document, "deny"), presets, true);
+  const json::array allowed = list_at(document, "allow");
   for (json::value& grant : list_at(document, "secrets")) {
-    if (grant.as_object().contains("hosts")) expand_hosts(list_at(grant.get_object(), "hosts"), presets);
+    if (grant.as_object().contains("hosts"))
+      expand_hosts(list_at(grant.get_object(), "hosts"), presets, allowed);
   }
 }
 

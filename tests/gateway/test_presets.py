@@ -240,3 +240,9 @@ def test_a_redefined_preset_sends_a_secret_to_its_new_hosts_but_not_to_the_cdn(s
     server.api("POST", "/secrets", {"name": "key", "value": "the-real-value"}).expect(201)
     assert hosts_granted(Native(server), ["@ghcr"]) == {"@ghcr": ["ghcr.io", "mirror.example.test"]}
     Native(server).clear()
+
+
+def test_a_secret_for_an_allowed_internal_host_does_not_go_to_the_preset_of_its_name(server, key):
+    api = Native(server)
+    policy = {"allow": ["gitlab"], "secrets": [{"env": "TOKEN", "name": "key", "hosts": ["gitlab"]}]}
+    assert api.get(api.create(policy=policy) + "/policy").json["secrets"][0]["hosts"] == ["gitlab"]

@@ -71,7 +71,7 @@ class Issuer:
         return Response(json.dumps(reply).encode(), 201, JSON)
 
     def _verify(self, assertion, **options):
-        return jwt.decode(assertion, self.key.public_key(), ["RS256"], **options)
+        return jwt.decode(assertion, jwt.Key.load(self.key.public_key(), "RS256"), ["RS256"], **options)
 
     def _issue(self, prefix):
         self.access_tokens.append(prefix + secrets.token_hex(16))
