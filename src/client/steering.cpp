@@ -49,7 +49,8 @@ QuestionInfo QuestionInfo::from(const json::value& document) {
                         text_at(document, "host"),
                         number_at(document, "port"),
                         optional_text_at(document, "method"),
-                        optional_text_at(document, "path")};
+                        optional_text_at(document, "path"),
+                        document.at("websocket").as_bool()};
   for (const json::value& offer : document.at("offers").as_array())
     question.offers.push_back({text_at(offer, "rule"), text_at(offer, "opens")});
   return question;

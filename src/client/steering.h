@@ -35,6 +35,7 @@ struct QuestionInfo {
   // Unset for a connection that is not HTTP.
   std::optional<std::string> method;
   std::optional<std::string> path;
+  bool is_websocket;
   std::vector<policy::Offer> offers;
 };
 

@@ -142,6 +142,8 @@ class Flow {
     if (hello.server_name) {
       const auto host = policy::parse_host(*hello.server_name);
       if (!host) return policy::refusal(reason::kMalformed, "its TLS server name is not a host name");
+      // An approval is for the host that the question named.
+      if (*host != destination_.host) approval_ = Approval::none;
       destination_.host = *host;
     } else if (std::holds_alternative<policy::Hostname>(destination_.host)) {
       const Decision decision = decide(context_.rules());

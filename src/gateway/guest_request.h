@@ -24,8 +24,8 @@ struct GuestConnection {
 
 struct GuestRequest {
   Task<> send_continue_once();
-  // Returns the whole body, which `body` then yields again. Throws Refused if it is over the limit.
-  Task<std::string> buffer_body(bool expects_continue, size_t limit);
+  // Returns the whole body, which `body` then owns and yields again. Throws Refused if it is over the limit.
+  Task<std::string_view> buffer_body(bool expects_continue, size_t limit);
 
   const GuestConnection& connection;
   http::ServerChannel& channel;

@@ -128,6 +128,7 @@ void Questions::report() {
     each.set_port(traffic.destination.port);
     each.set_method(traffic.method.substr(0, kMaxText));
     each.set_path(traffic.path.substr(0, kMaxText));
+    each.set_is_websocket(traffic.is_websocket);
     each.set_asked_at(question.asked_at.time_since_epoch().count());
     each.set_expires_at(question.expires_at.time_since_epoch().count());
   }

@@ -92,7 +92,7 @@ void Redactor::hide(const Secret& secret) {
     const std::string escaped = quoted.substr(1, quoted.size() - 2);
     for (const std::string& text : {form, escaped, replaced(escaped, '/', "\\/")}) patterns_->add(text);
     // The sets of characters that Python, JavaScript and HTML forms leave unescaped.
-    for (const std::string_view kept : {"-._~", "-._~/", "-._~!*'()", "-._* ", "-._~ ", ""}) {
+    for (const std::string_view kept : {"-._~", "-._~:", "-._~/", "-._~!*'()", "-._* ", "-._~ ", ""}) {
       for (const bool upper : {true, false})
         patterns_->add(replaced(percent_encoded(form, kept, upper), ' ', "+"));
     }

@@ -65,6 +65,9 @@ Task<> handle_request(Context& context, UpstreamPool& origins, GuestRequest gues
     if (!guest.can_explain_failure) throw;
     failure = policy::refusal(reason::kUpstream, error.what());
   }
+  // An error can quote a part of the request, or of the response, that holds a credential.
+  if (const auto host = policy::parse_host(audit.subject().host))
+    failure.why = redactor_for(*context.server_link.config(), *host).mask_whole(failure.why);
   audit.record(failure);
   if (!guest.can_explain_failure) throw Refused(failure);
   co_await send_refusal(guest.channel, audit.subject(), failure, context.remedy(audit.subject(), failure));

@@ -16,10 +16,12 @@ std::string letters_of(std::string_view text) {
 }
 
 bool names_a_credential(std::string_view text) {
-  constexpr std::array kWords = {"credential",         "accesskey",       "apikey",      "assumerole",
-                                 "authorizationtoken", "authtoken",       "accesstoken", "sessiontoken",
-                                 "openidtoken",        "federationtoken", "bearertoken", "createtoken",
-                                 "createkeypair",      "loginprofile"};
+  constexpr std::array kWords = {
+      "credential",    "accesskey",     "apikey",        "assumerole",     "authorizationtoken",
+      "authtoken",     "accesstoken",   "sessiontoken",  "openidtoken",    "federationtoken",
+      "bearertoken",   "createtoken",   "createkeypair", "defaultkeypair", "keysandcertificate",
+      "accessdetails", "clitoken",      "webtoken",      "userfederate",   "createactivation",
+      "initiateauth",  "authchallenge", "loginprofile"};
   return std::ranges::any_of(kWords, [letters = letters_of(text)](const char* word) {
     return letters.find(word) != std::string::npos;
   });
@@ -41,11 +43,16 @@ bool could_issue_credentials(const AwsCall& call) {
   }
   if (std::ranges::any_of(call.actions, names_a_credential)) return true;
   // In S3 the path is an object's name, but for the calls of S3 Access Grants and S3 Express.
-  if (call.service.starts_with("s3")) {
+  if (is_s3_service(call.service)) {
     return letters_of(call.path).ends_with("accessgrantsinstancedataaccess") ||
            (call.service == "s3express" && call.has_session_parameter);
   }
   return names_a_credential(call.path);
+}
+
+bool is_s3_service(std::string_view service) {
+  return service == "s3" || service == "s3express" || service == "s3-outposts" ||
+         service == "s3-object-lambda";
 }
 
 bool is_aws_name(std::string_view text) {

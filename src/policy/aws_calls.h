@@ -17,10 +17,12 @@ struct AwsCall {
   bool has_session_parameter = false;
 };
 
-// For STS and IAM, true unless the call only reads. For other services it goes by the call's name, and so
+// For STS and IAM, true unless the call only reads. For other services it knows a list of names, and so
 // misses a call that returns a stored credential, or that runs code under a role.
 bool could_issue_credentials(const AwsCall& call);
 
+// The services that sign as S3 does. Those such as s3tables do not.
+bool is_s3_service(std::string_view service);
 // Whether the text can be the name of a service or a region.
 bool is_aws_name(std::string_view text);
 

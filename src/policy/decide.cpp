@@ -167,6 +167,8 @@ void Rules::drop_lapsed_rules(Time now) {
 }
 
 bool Rules::tells_requests_apart(const Destination& destination) const {
+  const auto covers = [&](const Rule& rule) { return rule.covers(destination); };
+  if (sandbox.asks && first(sandbox.allow, covers) == nullptr) return true;
   return any_rule(*this,
                   [&](const Rule& rule) { return rule.covers(destination) && rule.depends_on_request(); });
 }

@@ -69,7 +69,7 @@ struct Rules {
   [[nodiscard]] bool would_ask(const Traffic& traffic) const;
   // The rules for traffic that the user has approved once. Deny rules and the operator's limits still apply.
   [[nodiscard]] Rules after_approval() const;
-  // Whether any rule for the destination names methods or paths.
+  // Whether any rule for the destination names methods or paths, or a question about it would.
   [[nodiscard]] bool tells_requests_apart(const Destination& destination) const;
   // Whether a rule names the address, by itself or in a range no wider than /8. Wider ranges are how a policy
   // says "the whole internet".

@@ -44,6 +44,19 @@ std::string without_ids(std::string_view path) {
   return first_segments(path, std::max<size_t>(static_cast<size_t>(id - segments.begin()) - 1, 1));
 }
 
+// The paths under `prefix` in those of the policy's allow rules that `selects` accepts.
+std::vector<std::string> paths_below(const std::string& prefix, const Destination& destination,
+                                     const std::string& method, const Policy& policy,
+                                     const std::function<bool(const Rule&)>& selects) {
+  std::vector<std::string> paths;
+  for (const Rule& rule : policy.allow) {
+    if (!rule.covers(destination) || !rule.covers_method(method) || !selects(rule)) continue;
+    std::ranges::copy_if(rule.paths, std::back_inserter(paths),
+                         [&](const std::string& path) { return lies_under(path, prefix); });
+  }
+  return paths;
+}
+
 // The prefixes that stand for `seen`. They are wider only where the current policy is too.
 std::vector<std::string> prefixes_for(const std::string& seen, const Destination& destination,
                                       const std::string& method, const Rules& current) {
@@ -53,12 +66,8 @@ std::vector<std::string> prefixes_for(const std::string& seen, const Destination
   const std::string wider = without_ids(seen);
   if (is_allowed(wider)) return {wider};
   if (is_allowed(seen)) return {seen};
-  std::vector<std::string> narrower;
-  for (const Rule& rule : current.sandbox.allow) {
-    if (!rule.covers(destination) || !rule.covers_method(method)) continue;
-    std::ranges::copy_if(rule.paths, std::back_inserter(narrower),
-                         [&](const std::string& path) { return lies_under(path, seen); });
-  }
+  const auto narrower =
+      paths_below(seen, destination, method, current.sandbox, [](const Rule&) { return true; });
   return narrower.empty() ? std::vector{wider} : narrower;
 }
 
@@ -109,6 +118,10 @@ void Learner::add_rules_for_requests(json::array& rules, const Use& use, const R
       const Decision decision =
           current.decide_request(use.destination, method, prefix.empty() ? "/" : prefix);
       methods_by_prefix[{prefix, decision.require_credential}].push_back(method);
+      if (decision.require_credential) continue;
+      for (const std::string& path :
+           paths_below(prefix, use.destination, method, current.sandbox, &Rule::require_credential))
+        methods_by_prefix[{path, true}].push_back(method);
     }
   }
   for (const auto& [key, methods] : methods_by_prefix) {
@@ -132,6 +145,8 @@ json::object Learner::policy_from(json::object current) const {
   current["allow"] = std::move(learned);
   // A new sandbox gets placeholders of its own.
   for (json::value& grant : list_at(current, "secrets")) grant.as_object().erase("placeholder");
+  // Where traffic passed without a rule, the rule that is learned from it must not override a deny rule.
+  if (rules.sandbox.allow_by_default || rules.sandbox.asks) current.erase("precedence");
   current.erase("default");
   current.erase("ask_timeout");
   return current;

@@ -20,10 +20,6 @@ std::string decode_where(std::string_view path, bool (*wanted)(int byte)) {
   return result;
 }
 
-std::string decoded(std::string_view path) {
-  return decode_where(path, [](int) { return true; });
-}
-
 // Normalizes as RFC 3986 and browsers do: %2e is a dot, but %2f is not a separator.
 std::string with_unreserved_decoded(std::string_view path) {
   return decode_where(path, [](int byte) {
@@ -82,6 +78,10 @@ constexpr std::array kSteps = {with_unreserved_decoded, with_forward_slashes,
                                without_dot_segments,    lower_case};
 
 }  // namespace
+
+std::string decoded(std::string_view path) {
+  return decode_where(path, [](int) { return true; });
+}
 
 bool lies_under(std::string_view path, std::string_view prefix) {
   return path.starts_with(prefix) &&

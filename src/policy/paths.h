@@ -14,6 +14,9 @@ namespace airlock::policy {
 std::set<std::vector<bool>> match_every_reading(const std::string& path,
                                                 const std::vector<std::string>& prefixes);
 
+// Leaves a malformed escape as it is.
+std::string decoded(std::string_view path);
+
 // Compares whole segments, as they are written.
 bool lies_under(std::string_view path, std::string_view prefix);
 

@@ -21,6 +21,7 @@ struct Traffic {
   // Both are empty unless this is a request. The path has no query.
   std::string method;
   std::string path;
+  bool is_websocket = false;
 };
 
 }  // namespace airlock::policy

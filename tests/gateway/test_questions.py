@@ -93,6 +93,31 @@ def test_other_ports_are_held_too_and_always_adds_a_rule_that_works(box, interne
     assert (box.api.get(box.path + "/policy").json["allow"], box.questions()) == ([rule], [])
 
 
+def test_a_yes_for_a_connection_does_not_pass_to_another_server_name(box, internet):
+    client = box.start_python("""
+        connection = connect('rebound.example.test', 8443)
+        wait_for_the_test()
+        connection.sendall(client_hello('api.example.test', ['imap'])[0])
+        connection.recv(1)
+    """)
+    pid = client.pid()
+    first = box.await_question()
+    box.answer(first, "once").expect(200)
+    box.envd.process("CloseStdin", pid)
+    second = box.await_question(after=first)
+    assert (first["host"], second["host"]) == ("rebound.example.test", "api.example.test")
+    assert internet.origin.connections == []
+
+
+def test_a_question_is_never_put_for_a_request_that_it_would_misrepresent(box):
+    assert box.status("http://api.example.test/forbidden", "-H 'X-HTTP-Method-Override: DELETE'") == "403"
+    assert box.status("http://api.example.test/docs/%2e%2e/forbidden", "--path-as-is") == "403"
+    assert box.questions() == []
+    handshake = "-H 'Connection: Upgrade' -H 'Upgrade: websocket' -H 'Sec-WebSocket-Version: 13'"
+    box.start(f"curl {handshake} -H 'Sec-WebSocket-Key: a2V5' http://api.example.test/forbidden").pid()
+    assert box.await_question()["websocket"]
+
+
 def test_no_answer_in_time_means_no(server, internet):
     box = Steered(server, default="ask", ask_timeout="1s")
     assert "nobody answered in time" in box.shell("curl -s https://api.example.test/forbidden")

@@ -32,7 +32,8 @@ json::object learned_from(const Texts& urls, std::string_view current = R"({"def
   Learner learner;
   for (const std::string& url : urls) learner.add(traffic_of(url));
   json::object learned = learner.policy_from(document_of(current));
-  for (const std::string& url : urls) EXPECT_TRUE(rules_of(serialize(learned)).decide(traffic_of(url)).allowed()) << url;
+  for (const std::string& url : urls)
+    EXPECT_TRUE(rules_of(serialize(learned)).decide(traffic_of(url)).allowed()) << url;
   return learned;
 }
 
@@ -52,11 +53,14 @@ TEST(Offers, AnUnknownDestinationGetsOneThatNamesItsPort) {
 
 TEST(Offers, StartWithTheNarrowestWhereThePolicyTellsRequestsApart) {
   const Rules reads = rules_of(R"({"allow": "GET a.test"})");
-  EXPECT_EQ(offered(reads, "POST https://a.test/v1/orders?x=1"), (Texts{"POST a.test/v1/orders", "POST a.test", "a.test"}));
-  EXPECT_EQ(offers_for(reads, traffic_of("POST https://a.test/v1/orders")).front().opens, "POST to /v1/orders and below on a.test");
+  EXPECT_EQ(offered(reads, "POST https://a.test/v1/orders?x=1"),
+            (Texts{"POST a.test/v1/orders", "POST a.test", "a.test"}));
+  EXPECT_EQ(offers_for(reads, traffic_of("POST https://a.test/v1/orders")).front().opens,
+            "POST to /v1/orders and below on a.test");
   EXPECT_EQ(offered(reads, "POST https://a.test/v1/a%20b/c").front(), "POST a.test/v1");
   EXPECT_EQ(offered(reads, "POST https://a.test/v1/%2e%2e/admin").front(), "POST a.test");
-  EXPECT_EQ(offered(rules_of(R"({"allow": "GET a.test:443"})"), "PUT https://a.test/x").front(), "PUT https://a.test:443/x");
+  EXPECT_EQ(offered(rules_of(R"({"allow": "GET a.test:443"})"), "PUT https://a.test/x").front(),
+            "PUT https://a.test:443/x");
 }
 
 TEST(Offers, ThereIsNoneThatCouldNotHelpAndNoQuestionEither) {
@@ -77,13 +81,15 @@ TEST(Offers, ThereIsNoneThatCouldNotHelpAndNoQuestionEither) {
 }
 
 TEST(PlainPrefixes, HoldInEveryReadingOfTheirPath) {
-  const Texts pieces = {"/a", "/B", "/..", "/.", "/", "/%2e%2E", "%2f", ";x", "\\", "/%252e%252e", "%3f", "%41", "/%%32%65."};
+  const Texts pieces = {"/a", "/B", "/..",         "/.",  "/",   "/%2e%2E",  "%2f",
+                        ";x", "\\", "/%252e%252e", "%3f", "%41", "/%%32%65."};
   for (const std::string& a : pieces) {
     for (const std::string& b : pieces) {
       for (const std::string& c : pieces) {
         const std::string path = fmt::format("/v1{}{}{}", a, b, c);
         const std::string prefix = plain_prefix_of(path);
-        EXPECT_TRUE(prefix.empty() || match_every_reading(path, {prefix}) == std::set{std::vector{true}}) << path;
+        EXPECT_TRUE(prefix.empty() || match_every_reading(path, {prefix}) == std::set{std::vector{true}})
+            << path;
       }
     }
   }
@@ -136,23 +142,38 @@ TEST(Learner, KeepsMethodsPortsAndPathsButNotIds) {
 
 TEST(Learner, ShortensThePathsOfABusyHost) {
   Texts urls;
-  for (char name = 'a'; name <= 'z'; ++name) urls.push_back(fmt::format("https://pypi.test/simple/{}/", name));
+  for (char name = 'a'; name <= 'z'; ++name)
+    urls.push_back(fmt::format("https://pypi.test/simple/{}/", name));
   EXPECT_EQ(learned_rules(urls), R"(["GET pypi.test:443/simple"])");
 }
 
 TEST(Learner, IsNeverWiderThanTheRuleThatAllowedTheTraffic) {
-  EXPECT_EQ(learned_rules({"https://a.test/orders/7"}, R"({"allow": "a.test/orders/7"})"), R"(["GET a.test:443/orders/7"])");
+  EXPECT_EQ(learned_rules({"https://a.test/orders/7"}, R"({"allow": "a.test/orders/7"})"),
+            R"(["GET a.test:443/orders/7"])");
   const json::object learned = learned_from(
-      {"https://a.test/v1"}, R"({"default": "ask", "deny": ["a.test/v1/admin"], "allow": [{"host": "a.test", "require_credential": true}]})");
+      {"https://a.test/v1"},
+      R"({"default": "ask", "deny": ["a.test/v1/admin"], "allow": [{"host": "a.test", "require_credential": true}]})");
   EXPECT_EQ(serialize(learned.at("allow")), R"([{"host":"GET a.test:443/v1","require_credential":true}])");
   EXPECT_EQ(serialize(learned.at("deny")), R"(["a.test/v1/admin"])");
   EXPECT_FALSE(learned.contains("default"));
 }
 
+TEST(Learner, KeepsADenyRuleAndACredentialUnderAWidePrefix) {
+  const Rules denying = rules_of(serialize(learned_from(
+      {"https://a.test/"}, R"({"default": "allow", "precedence": "allow", "deny": "a.test/admin"})")));
+  EXPECT_EQ(denying.decide(traffic_of("https://a.test/admin")).reason, reason::kDenied);
+  const Rules requiring = rules_of(serialize(
+      learned_from({"POST https://a.test/"},
+                   R"({"allow": ["a.test", {"host": "a.test/upload", "require_credential": true}]})")));
+  EXPECT_TRUE(requiring.decide(traffic_of("POST https://a.test/upload")).require_credential);
+  EXPECT_FALSE(requiring.decide(traffic_of("POST https://a.test/other")).require_credential);
+}
+
 TEST(Learner, KeepsTheModeOfAHostThatIsNotInspected) {
   Learner learner;
   learner.add({Traffic::Protocol::tcp, at("a.test")});
-  EXPECT_EQ(serialize(learner.policy_from(document_of(R"({"allow": {"host": "*.test", "mode": "passthrough"}})"))["allow"]),
+  EXPECT_EQ(serialize(learner.policy_from(
+                document_of(R"({"allow": {"host": "*.test", "mode": "passthrough"}})"))["allow"]),
             R"([{"host":"a.test:443","mode":"passthrough"}])");
 }
 

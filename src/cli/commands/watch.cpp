@@ -33,7 +33,10 @@ std::string describe(const QuestionInfo& question) {
   if (question.method)
     text += fmt::format("  request: {} {}\n", printable(*question.method),
                         printable(question.path.value_or(""), kMaxPath));
-  text += fmt::format("  o  once: only this {}\n", question.method ? "request" : "connection");
+  text += fmt::format("  o  once: only this {}\n", question.is_websocket
+                                                       ? "WebSocket, for as long as it stays open"
+                                                   : question.method ? "request"
+                                                                     : "connection");
   for (size_t i = 0; i < question.offers.size(); ++i)
     text += fmt::format("  {}  always: {}\n", i == 0 ? "a" : std::to_string(i + 1),
                         printable(question.offers[i].opens));

@@ -5,9 +5,10 @@
 namespace airlock::control {
 namespace {
 
-// Longer than a request to the endpoint through a node, and the attempts to store its result.
+// Longer than a request to the endpoint through a node.
 constexpr std::chrono::seconds kLease = 45s;
-constexpr int kAttemptsToStore = 20;
+// One a second, which outlasts a failover of the database.
+constexpr int kAttemptsToStore = 300;
 constexpr std::chrono::seconds kRetryAfterFailure = 10s;
 
 struct TokenState {
@@ -57,13 +58,16 @@ struct TokenState {
 
 }  // namespace
 
-Task<std::optional<CurrentValue>> AccessTokens::current(TenantId tenant, std::string reference) {
-  const auto lock = co_await renewing_.lock(tenant.str() + "/" + reference);
+Task<std::optional<CurrentValue>> AccessTokens::current(TenantId tenant, std::string reference,
+                                                        Renewal renewal) {
+  std::optional<async::KeyedMutex::Lock> lock;
+  if (renewal == Renewal::if_due) lock.emplace(co_await renewing_.lock(tenant.str() + "/" + reference));
   for (bool has_renewed = false;;) {
     const auto secret = co_await secrets_.open(tenant, reference);
     if (!secret || !yields_access_tokens(secret->record.kind)) co_return std::nullopt;
     TokenState state = TokenState::of(*secret);
-    if (state.renew_at > now() || has_renewed) co_return state.token(state.renew_at);
+    if (state.renew_at > now() || has_renewed || renewal == Renewal::skip)
+      co_return state.token(state.renew_at);
     if (state.lease_until > now()) {
       if (state.is_valid()) co_return state.token(now() + 1s);
       co_await async::sleep(250ms);
@@ -101,7 +105,14 @@ Task<> AccessTokens::renew(OpenedSecret secret, std::string lease) {
   // Returns false if the stored bytes have changed meanwhile, as they do when the storage key is replaced.
   const auto store = [&]() -> Task<bool> {
     const auto latest = co_await secrets_.open(secret.record.tenant, secret.record.reference());
-    if (!latest || !yields_access_tokens(latest->record.kind) || TokenState::of(*latest).lease != lease)
+    if (!latest || !yields_access_tokens(latest->record.kind)) co_return true;
+    // Even after the lease has passed to another server, a refresh token that this one spent must be
+    // replaced.
+    const bool holds_spent_token =
+        !refresh_token.empty() &&
+        fields_of(latest->value).text("refresh_token") == fields_of(secret.value).text("refresh_token");
+    if (TokenState::of(*latest).lease != lease &&
+        !(holds_spent_token && latest->record.version == secret.record.version))
       co_return true;
     json::object value = state.stored_in(*latest);
     if (!refresh_token.empty() && value["refresh_token"].is_string())

@@ -17,8 +17,8 @@ class AccessTokens {
  public:
   AccessTokens(Secrets& secrets, OutboundHttp& outbound) : secrets_(secrets), outbound_(outbound) {}
 
-  // Renews the token first if that is due. Returns nothing if the secret is gone, or is now of another kind.
-  Task<std::optional<CurrentValue>> current(TenantId tenant, std::string reference);
+  // Returns nothing if the secret is gone, or is now of another kind.
+  Task<std::optional<CurrentValue>> current(TenantId tenant, std::string reference, Renewal renewal);
 
  private:
   Task<> renew(OpenedSecret secret, std::string lease);

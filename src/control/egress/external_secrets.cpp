@@ -8,7 +8,7 @@ void ExternalSecrets::require_allowed(const TenantId& tenant, const Secret& refe
   fetcher_.config().require_allowed(tenants_.name_of(tenant), Reference::parse(reference.reveal()));
 }
 
-Task<CurrentValue> ExternalSecrets::current(TenantId tenant, Secret reference) {
+Task<CurrentValue> ExternalSecrets::current(TenantId tenant, Secret reference, Renewal renewal) {
   constexpr size_t kThreads = 4;
   const auto period = fetcher_.config().refresh;
   try {
@@ -16,9 +16,13 @@ Task<CurrentValue> ExternalSecrets::current(TenantId tenant, Secret reference) {
   } catch (const Error& error) {
     co_return CurrentValue{.failure = error.what(), .refresh_at = Time::max()};
   }
+  if (const auto known = by_reference_.find(reference.reveal());
+      known != by_reference_.end() && renewal == Renewal::skip)
+    co_return known->second;
   const auto lock = co_await fetching_.lock(reference.reveal());
-  std::erase_if(by_reference_, [&](const auto& each) { return each.second.refresh_at + 2 * period < now(); });
-  CurrentValue latest = by_reference_[reference.reveal()];
+  std::erase_if(by_reference_, [&](const auto& each) { return each.second.refresh_at + 1h < now(); });
+  CurrentValue latest =
+      by_reference_.contains(reference.reveal()) ? by_reference_.at(reference.reveal()) : CurrentValue();
   if (latest.refresh_at > now()) co_return latest;
 
   if (!threads_) threads_.emplace(kThreads);

@@ -17,7 +17,8 @@ class ExternalSecrets {
   // Throws if the reference is malformed, or is not one that the tenant may use.
   void require_allowed(const TenantId& tenant, const Secret& reference) const;
   // Checks that again, since the operator's file may have changed.
-  Task<CurrentValue> current(TenantId tenant, Secret reference);
+  // A value that has never been read is read whatever `renewal` says.
+  Task<CurrentValue> current(TenantId tenant, Secret reference, Renewal renewal);
 
  private:
   secret_sources::Fetcher fetcher_;

@@ -117,7 +117,7 @@ Task<> Policies::resolve_grant(const TenantId& tenant, json::object& grant,
     grant["token_url"] = token_url_of(secret.record.kind, fields_of(secret.value));
   if (grant["placeholder"].is_null()) {
     if (secret.record.kind == SecretKind::external)
-      secret.value = (co_await secrets_.fetch_external(secret)).value;
+      secret.value = (co_await secrets_.fetch_external(secret, Renewal::if_due)).value;
     const std::string prefix =
         grant["prefix"].is_string() ? std::string(grant["prefix"].get_string()) : prefix_for(secret);
     const std::string unique =
@@ -165,7 +165,9 @@ Task<json::object> Policies::resolve(json::object document, node::VmConfig vm_co
   policy::expand_presets(document, presets);
   for (json::value& grant : policy::list_at(document, "secrets"))
     co_await resolve_grant(vm_config.tenant, grant.as_object(), placeholder_kind);
-  co_await check_secrets(vm_config.tenant, policy::parse_policy(document));
+  const policy::Policy parsed = policy::parse_policy(document);
+  co_await check_secrets(vm_config.tenant, parsed);
+  co_await renew_secrets(vm_config.tenant, parsed);
   co_return document;
 }
 
@@ -208,7 +210,7 @@ Task<node::EgressSpec> Policies::spec_for(const store::Sandbox& sandbox,
                         .tenant = sandbox.tenant,
                         .sandbox = sandbox.id,
                         .creator = sandbox.created_by};
-  const Time refresh_at = co_await add_values_of(sandbox.tenant, policy->parsed, spec.secrets);
+  const Time refresh_at = co_await add_values_of(sandbox.tenant, policy->parsed, Renewal::skip, spec.secrets);
   if (refresh_at != Time::max()) refresh_at_.insert_or_assign(sandbox.id, refresh_at);
   std::ranges::move(co_await identity_.tokens_for(sandbox, policy->parsed.identity_tokens),
                     std::back_inserter(spec.secrets));
@@ -218,11 +220,15 @@ Task<node::EgressSpec> Policies::spec_for(const store::Sandbox& sandbox,
 Task<std::vector<node::EgressSecret>> Policies::secrets_of(const TenantId& tenant,
                                                            const policy::Policy& parsed) {
   std::vector<node::EgressSecret> values;
-  co_await add_values_of(tenant, parsed, values);
+  co_await add_values_of(tenant, parsed, Renewal::if_due, values);
   co_return values;
 }
 
-Task<Time> Policies::add_values_of(const TenantId& tenant, const policy::Policy& parsed,
+Task<> Policies::renew_secrets(const TenantId& tenant, const policy::Policy& parsed) {
+  co_await secrets_of(tenant, parsed);
+}
+
+Task<Time> Policies::add_values_of(const TenantId& tenant, const policy::Policy& parsed, Renewal renewal,
                                    std::vector<node::EgressSecret>& values) {
   Time refresh_at = Time::max();
   for (const std::string& name : parsed.secret_names()) {
@@ -232,8 +238,10 @@ Task<Time> Policies::add_values_of(const TenantId& tenant, const policy::Policy&
       values.push_back({name, secret->value, secret->record.hosts});
     if (secret->record.kind == SecretKind::aws) add_aws_key(*secret, values);
     std::optional<CurrentValue> current;
-    if (secret->record.kind == SecretKind::external) current = co_await secrets_.fetch_external(*secret);
-    if (yields_access_tokens(secret->record.kind)) current = co_await access_tokens_.current(tenant, name);
+    if (secret->record.kind == SecretKind::external)
+      current = co_await secrets_.fetch_external(*secret, renewal);
+    if (yields_access_tokens(secret->record.kind))
+      current = co_await access_tokens_.current(tenant, name, renewal);
     if (!current) continue;
     add_current_value(*secret, *current, values);
     refresh_at = std::min(refresh_at, current->refresh_at);

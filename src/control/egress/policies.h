@@ -56,17 +56,19 @@ class Policies {
   [[nodiscard]] std::shared_ptr<const DecryptedPolicy> open(const store::Sandbox& sandbox) const;
 
   // Adds the current values of the secrets and identity tokens. A deleted secret is left out, and the gateway
-  // refuses requests that need it.
+  // refuses requests that need it. This renews nothing, so a token endpoint that hangs cannot delay a revoke.
   Task<node::EgressSpec> spec_for(const store::Sandbox& sandbox,
                                   std::shared_ptr<const DecryptedPolicy> policy);
   Task<std::vector<node::EgressSecret>> secrets_of(const TenantId& tenant, const policy::Policy& parsed);
+  // Renews the access tokens and the external values that are due.
+  Task<> renew_secrets(const TenantId& tenant, const policy::Policy& parsed);
   // The sandboxes whose latest spec has an access token, or an external value, that is now due. Each is
   // returned once.
   std::vector<SandboxId> take_due_for_refresh();
 
  private:
   // Returns when the values must be fetched again.
-  Task<Time> add_values_of(const TenantId& tenant, const policy::Policy& parsed,
+  Task<Time> add_values_of(const TenantId& tenant, const policy::Policy& parsed, Renewal renewal,
                            std::vector<node::EgressSecret>& values);
   Task<> resolve_grant(const TenantId& tenant, json::object& grant, PlaceholderKind placeholder_kind);
   Task<> check_secrets(const TenantId& tenant, const policy::Policy& parsed);

@@ -50,9 +50,16 @@ Task<> renew_identity_tokens(std::shared_ptr<LiveSandbox> live, std::int64_t per
   }
 }
 
-Task<> refresh_secrets(const SandboxRegistry& registry, std::shared_ptr<LiveSandbox> live) {
-  while (const auto error = co_await async::attempt(
-             live->between_operations([&] { return live->apply_policy(live->record()); }))) {
+Task<> refresh_secrets(const SandboxRegistry& registry, Policies& policies,
+                       std::shared_ptr<LiveSandbox> live) {
+  const auto refresh = [&]() -> Task<> {
+    const Sandbox record = live->record();
+    if (record.ended() || (!record.vm && !live->busy())) co_return;
+    const auto policy = live->policy_in(record);
+    co_await policies.renew_secrets(record.tenant, policy->parsed);
+    co_await live->between_operations([&] { return live->apply_policy(live->record()); });
+  };
+  while (const auto error = co_await async::attempt(refresh())) {
     spdlog::warn("cannot refresh the secrets of sandbox {}: {}", live->record().id.str(), error->what());
     co_await async::sleep(10s);
     if (registry.live(live->record().id) != live) co_return;
@@ -203,6 +210,7 @@ Task<> SandboxEgress::refresh_secret_here(TenantId tenant, std::string name) {
     if (record.state == State::suspended || record.sealed_policy.empty() ||
         !uses_secret(live->policy_in(record)->parsed, name))
       continue;
+    co_await services_.policies.renew_secrets(tenant, policy::Policy{.grants = {{.secret = name}}});
     const auto error =
         co_await async::attempt(live->change(kSetEgress, std::bind_front(&LiveSandbox::apply_policy, live)));
     if (error && record.vm) failure = error;
@@ -214,7 +222,7 @@ Task<> SandboxEgress::keep_refreshing_secrets() {
   for (;; co_await async::sleep(1s)) {
     for (const SandboxId& id : services_.policies.take_due_for_refresh()) {
       if (const auto live = registry_.live(id))
-        services_.tasks.spawn("refreshing secrets", refresh_secrets(registry_, live));
+        services_.tasks.spawn("refreshing secrets", refresh_secrets(registry_, services_.policies, live));
     }
   }
 }

@@ -120,9 +120,9 @@ Task<std::optional<OpenedSecret>> Secrets::open(TenantId tenant, std::string ref
       *record, sealer_.open(record->sealed_value, encryption_context_of_secret(tenant, record->name))};
 }
 
-Task<CurrentValue> Secrets::fetch_external(OpenedSecret secret) {
+Task<CurrentValue> Secrets::fetch_external(OpenedSecret secret, Renewal renewal) {
   const TenantId& tenant = secret.record.tenant;
-  CurrentValue current = co_await external_.current(tenant, secret.value);
+  CurrentValue current = co_await external_.current(tenant, secret.value, renewal);
   if (current.value.empty()) co_return current;
   if (std::exchange(external_values_[tenant][secret.record.name], current.value).reveal() !=
       current.value.reveal())

@@ -45,7 +45,7 @@ class Secrets {
 
   Task<std::optional<OpenedSecret>> open(TenantId tenant, std::string reference);
   // For a secret of the kind `external`. The value is masked in the audit log from then on.
-  Task<CurrentValue> fetch_external(OpenedSecret secret);
+  Task<CurrentValue> fetch_external(OpenedSecret secret, Renewal renewal);
   // For what the server itself keeps in a value. This is no rotation. Returns false if the secret has changed
   // since it was opened.
   Task<bool> replace_value(OpenedSecret secret, Secret value);

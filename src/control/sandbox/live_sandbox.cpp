@@ -146,6 +146,8 @@ Task<node::StartSource> LiveSandbox::start_vm(Sandbox& draft, std::optional<node
                                               bool worth_pooling) {
   co_await place(draft, origin);
   const auto policy = policy_in(draft);
+  if (draft.state != State::creating || draft.forked_from)
+    co_await services_.policies.renew_secrets(draft.tenant, policy->parsed);
   node::SandboxSpec spec{draft.id, vm_config_of(draft), environment_of(draft, *policy),
                          co_await services_.policies.spec_for(draft, policy), origin};
   spec.worth_pooling = worth_pooling;

@@ -23,11 +23,18 @@ constexpr std::array<std::string_view, 7> kPresignedParameters = {
     "X-Amz-Algorithm", "X-Amz-Credential",    "X-Amz-Date",          "X-Amz-Expires",
     "X-Amz-Signature", "X-Amz-SignedHeaders", "X-Amz-Security-Token"};
 
+// The text may already hold a secret, so this must not throw an error that quotes it.
+std::string form_decoded(std::string_view text) {
+  std::string spaced(text);
+  std::ranges::replace(spaced, '+', ' ');
+  return policy::decoded(spaced);
+}
+
 Pairs parse_pairs(std::string_view text) {
   Pairs pairs;
   for (const std::string_view pair : split(text, '&')) {
     const auto [name, value] = split_once(pair, '=');
-    if (!pair.empty()) pairs.emplace_back(http::percent_decode(name), http::percent_decode(value));
+    if (!pair.empty()) pairs.emplace_back(form_decoded(name), form_decoded(value));
   }
   return pairs;
 }
@@ -89,20 +96,26 @@ std::map<std::string, std::string> canonical_headers(const http::Headers& header
   return canonical;
 }
 
-void refuse_new_credentials(const AwsRequest& aws, const http::Request& request, Pairs parameters,
-                            std::string_view body) {
-  // A service reads a form whatever the Content-Type says, and nothing else looks like one with this name.
-  for (const std::string_view pair : split(body, '&')) {
-    const auto [name, value] = split_once(pair, '=');
-    if (name.size() <= 32)
-      parameters.emplace_back(http::percent_decode(name), http::percent_decode(value.substr(0, 256)));
-  }
-  policy::AwsCall call{aws.service, http::percent_decode_strictly(split_once(request.target, '?').first)};
-  for (const auto& [name, value] : parameters) {
-    if (equal_ignoring_case(name, "Action") || equal_ignoring_case(name, "Operation"))
-      call.actions.push_back(value);
+// Notes the parameters of a query or a form that say which call it is.
+void read_call_parameters(std::string_view text, policy::AwsCall& call) {
+  constexpr size_t kMaxNameBytes = 32;
+  while (!text.empty()) {
+    const auto [pair, rest] = split_once(text, '&');
+    const auto [written, value] = split_once(pair, '=');
+    const std::string name = written.size() <= kMaxNameBytes ? lower_case(form_decoded(written)) : "";
+    if (name == "action" || name == "operation") call.actions.push_back(form_decoded(value.substr(0, 1024)));
+    if (call.actions.size() > 8) throw Refused(reason::kMalformed, "it names too many actions");
     call.has_session_parameter = call.has_session_parameter || name == "session";
+    text = rest;
   }
+}
+
+void refuse_new_credentials(const AwsRequest& aws, const http::Request& request, std::string_view body) {
+  const auto [path, query] = split_once(request.target, '?');
+  policy::AwsCall call{aws.service, policy::decoded(path)};
+  read_call_parameters(query, call);
+  // A service may read a form whatever the Content-Type says.
+  read_call_parameters(body, call);
   for (const std::string_view target : request.headers.find_all("X-Amz-Target"))
     call.actions.emplace_back(target.substr(target.rfind('.') + 1));
   // The gateway could not see which call a compressed body makes.
@@ -141,7 +154,7 @@ Task<> sign_again(CredentialsUsed& credentials, AwsRequest aws, http::Request& r
                    Secret(credentials.part_of(secret, SecretPart::aws_secret_key)), aws.region, aws.service,
                    now());
 
-  const bool is_s3 = aws.service.starts_with("s3");
+  const bool is_s3 = policy::is_s3_service(aws.service);
   const std::string path(split_once(request.target, '?').first);
   if (!is_s3 && !policy::is_regular_path(path))
     throw Refused(reason::kAmbiguousPath,
@@ -152,9 +165,10 @@ Task<> sign_again(CredentialsUsed& credentials, AwsRequest aws, http::Request& r
     throw Refused(reason::kCredential, "the gateway cannot sign an event stream");
   // Some S3 servers also issue credentials, for a form that is posted to their root.
   const bool is_buffered = !is_s3 || (request.method == "POST" && path == "/");
-  const std::string body = is_buffered ? co_await guest.buffer_body(expects_continue, kMaxBufferedBytes) : "";
+  const std::string_view body =
+      is_buffered ? co_await guest.buffer_body(expects_continue, kMaxBufferedBytes) : std::string_view();
   if (!is_s3) payload_hash = hex(sha256(body));
-  if (!scope.allows_new_credentials) refuse_new_credentials(aws, request, parameters, body);
+  if (!scope.allows_new_credentials) refuse_new_credentials(aws, request, body);
 
   const bool sends_hash = is_s3 || request.headers.find("X-Amz-Content-Sha256");
   for (const char* name : {"Authorization", "X-Amz-Date", "X-Amz-Security-Token", "X-Amz-Content-Sha256"})

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "gateway/buffer_budget.h"
 #include "gateway/config.h"
 
 namespace airlock::gateway {
@@ -36,6 +37,7 @@ class ChunkSigner {
         extension.size() != kChunkSignature.size() + kSignatureLength)
       throw malformed_chunk();
     const size_t end = size == 0 ? data_start : data_start + size + 2;
+    reservation_.grow_to(end);
     while (input_.size() < end) {
       if (!co_await fill()) throw malformed_chunk();
     }
@@ -73,6 +75,7 @@ class ChunkSigner {
 
   http::BodySource body_;
   AwsSigner signer_;
+  BufferReservation reservation_;
   std::string input_;
   std::string output_;
   bool has_ended_ = false;

@@ -23,7 +23,7 @@ Task<> answer_token_request(const policy::Policy& policy, const NormalizedReques
                             GuestRequest& guest) {
   constexpr size_t kMaxRequestBytes = size_t{64} * 1024;
   constexpr std::chrono::seconds kLifetime = 1h;
-  const std::string form = co_await guest.buffer_body(request.expects_continue, kMaxRequestBytes);
+  const std::string_view form = co_await guest.buffer_body(request.expects_continue, kMaxRequestBytes);
   // Of several secrets that have this endpoint, the client means the one whose placeholder it has sent.
   std::string placeholder;
   for (const policy::SecretGrant& grant : policy.grants) {

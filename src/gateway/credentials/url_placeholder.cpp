@@ -35,7 +35,7 @@ bool swap_in_query(CredentialsUsed& credentials, const policy::SecretGrant& gran
   if (found == pairs.end()) return false;
   // An origin would use one of the two, and may keep the other as data.
   const auto has_the_name = [&](std::string_view pair) {
-    return equal_ignoring_case(http::percent_decode(split_once(pair, '=').first), name);
+    return equal_ignoring_case(policy::decoded(split_once(pair, '=').first), name);
   };
   if (std::ranges::count_if(pairs, has_the_name) > 1)
     throw Refused(reason::kCredential, "its query has " + in_quotes(name) + " more than once");

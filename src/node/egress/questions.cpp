@@ -38,7 +38,8 @@ std::vector<Question> questions_from(const egress::Questions& message) {
                          {static_cast<Traffic::Protocol>(each.protocol()),
                           {*host, static_cast<std::uint16_t>(each.port())},
                           percent_encoded(each.method(), 32),
-                          percent_encoded(each.path(), 300)},
+                          percent_encoded(each.path(), 300),
+                          each.is_websocket()},
                          clamped_time(each.asked_at()),
                          clamped_time(each.expires_at())});
   }
@@ -52,6 +53,7 @@ boost::json::object to_json(const Question& question, const policy::Rules& rules
                               {"port", traffic.destination.port},
                               {"method", nullptr},
                               {"path", nullptr},
+                              {"websocket", traffic.is_websocket},
                               {"asked_at", format_rfc3339(question.asked_at)},
                               {"expires_at", format_rfc3339(question.expires_at)},
                               {"offers", to_json(offers_for(rules, with_regular_path(traffic)))}};

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.serialization import PrivateFormat
 from harness.guest import Guest
 from harness.server import airlock
 from harness.steering import STATUS
-from harness.waiting import wait_until
+from harness.waiting import WAIT_TIMEOUT, wait_until
 from mocks.token_endpoints import Issuer
 
 TOKEN_URL = "https://other.example.test/token"
@@ -61,6 +61,7 @@ def test_tokens_are_renewed_one_at_a_time_and_stay_outside(
     assert_never_in_guest(box, issuer.client_secret, *issuer.refresh_tokens, *issuer.access_tokens[-2:])
 
 
+@pytest.mark.heavy
 def test_a_rotated_refresh_token_survives_a_crash_and_an_outage_fails_closed(start_server, issuer, internet):
     server = start_server(*internet.flags, "--pool", "0")
     issuer.lifetime = 3
@@ -78,6 +79,24 @@ def test_a_rotated_refresh_token_survives_a_crash_and_an_outage_fails_closed(sta
     wait_until(lambda: "full_name" in box.shell(CALL), "the token has been renewed")
     assert issuer.refusals == 0
     server.api("DELETE", "/v1/secrets/login").expect(200)
+
+
+@pytest.mark.heavy
+def test_a_token_endpoint_that_hangs_does_not_delay_a_revoke(guest, store, issuer, internet):
+    issuer.lifetime = 3
+    store("login", "oauth2", login_for(issuer))
+    box = guest(**POLICY)
+    asked, failures = [], box.server.log.read_text().count("cannot renew the access token")
+
+    def hang(request):
+        asked.append(request)
+        internet.origin.released.wait(WAIT_TIMEOUT)
+
+    internet.origin.routes["other.example.test"] = hang
+    wait_until(lambda: asked, "a renewal has begun")
+    assert airlock("revoke", box.id, "*.example.test").returncode == 0
+    # The renewal has not given up yet, so the revoke did not wait for it.
+    assert box.server.log.read_text().count("cannot renew the access token") == failures
 
 
 def test_the_client_credentials_grant_and_a_wrong_secret(guest, store, issuer):

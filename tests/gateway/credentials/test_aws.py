@@ -46,6 +46,7 @@ def box(guest, store, internet):
 def test_a_request_gets_a_valid_signature_and_the_key_stays_outside(box, internet, assert_never_in_guest):
     for service, arguments in [
         ("sts", "/ -d 'Action=GetCallerIdentity&Version=2011-06-15'"),
+        ("lambda", '/functions/a/invocations -d \'{"text": "a && b = 50% off"}\''),
         ("iam", "/?Action=ListUsers'&'PathPrefix=%2Fa%20b --http1.1"),
         (
             "lambda",
@@ -81,6 +82,18 @@ def test_other_services_other_regions_and_new_credentials_are_refused(box, inter
     assert box.shell(signed_curl("sts", "/ -d Action=GetSessionToken")).startswith("valid")
     rule = {"host": "api.example.test", "set": {"X-Key": "${e2b.secrets.cloud}"}}
     assert "is an AWS key" in api.put(path + "/policy", {"headers": [rule]}).expect(400).json["message"]
+
+
+def test_no_error_quotes_a_secret_that_is_in_the_path_of_a_signed_request(box, key, internet):
+    internet.origin.routes["api.example.test"] = lambda request: Response(request.target.encode())
+    api = Native(box.server)
+    api.put("/v1/secrets/key", {"value": key + ":/"}).expect(200)
+    grant = {"env": "BOT", "name": "key", "hosts": ["api.example.test"], "path": "/bot{}/"}
+    api.post(
+        f"/v1/sandboxes/{api.listed('/v1/sandboxes')[0]['id']}/policy:give", {"secrets": [grant]}
+    ).expect(200)
+    answer = box.shell(signed_curl("lambda", "/bot$BOT/%zz"))
+    assert answer.startswith("/bot***") and key[:24] not in answer + str(box.log())
 
 
 @pytest.fixture
