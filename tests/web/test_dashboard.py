@@ -91,7 +91,7 @@ def test_sandboxes_are_started_and_deleted(in_chromium, server):
         disk.unlink()
         os.kill(*server.vmms(), signals.SIGKILL)
 
-    assert in_chromium("lifecycle", destroy_the_vm) == 3
+    assert in_chromium("lifecycle", destroy_the_vm) == 2
 
 
 def test_the_dashboard_tells_the_truth_when_the_network_or_the_server_fails(in_chromium, server):
@@ -103,6 +103,11 @@ def test_the_dashboard_tells_the_truth_when_the_network_or_the_server_fails(in_c
         server.signal(signals.SIGKILL).start()
 
     assert in_chromium("connection", signal, kill_and_restart) == 3
+
+
+@pytest.mark.heavy
+def test_the_user_chooses_a_templates_tag(in_chromium):
+    assert in_chromium("templates") == 1
 
 
 @pytest.mark.heavy

@@ -4,17 +4,17 @@ import pytest
 from harness import wire
 from harness.javascript import run_dashboard_tests
 
+pytestmark = pytest.mark.heavy
+
 
 def test_lists_are_searched_filtered_sorted_paged_and_acted_on(fake_server, tmp_path):
     assert run_dashboard_tests("dashboard/lists.test.mjs", fake_server, tmp_path) == 5
 
 
-@pytest.mark.heavy
 def test_an_admin_manages_keys_and_quotas_and_reads_the_audit_log(fake_server, tmp_path):
     assert run_dashboard_tests("dashboard/admin.test.mjs", fake_server, tmp_path) == 3
 
 
-@pytest.mark.heavy
 def test_a_page_asks_for_no_more_with_2000_sandboxes_than_with_20(fake_server, tmp_path):
     headers = {"Authorization": "Bearer " + fake_server.env["AIRLOCK_API_KEY"]}
 

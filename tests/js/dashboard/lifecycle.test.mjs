@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { afterEach } from "node:test";
 import { assertAccessible } from "./support/accessibility.mjs";
-import { api, build, create, deleteSandboxes, hook, list, shell } from "./support/api.mjs";
+import { api, create, deleteSandboxes, hook } from "./support/api.mjs";
 import { browserTest, holdRequests } from "./support/browser.mjs";
 
 afterEach(deleteSandboxes);
@@ -37,40 +37,3 @@ browserTest("a failed sandbox goes when it is deleted", async (user) => {
   await user.page.getByText("No sandboxes.").waitFor();
   assert.equal((await api("GET", sandbox)).state, "deleted");
 });
-
-browserTest(
-  "the user chooses among a template's tags, and finds its builds with their logs",
-  async (user) => {
-    const { page, press, field } = user;
-    for (const tag of ["one", "two"]) await build(`tools:${tag}`, { steps: [{ env: { VERSION: tag } }] });
-    await user.visit("/templates");
-    await press("Start a sandbox", user.row("tools"));
-    assert.deepEqual(
-      await field("Tag")
-        .locator("option")
-        .evaluateAll((all) => all.map((each) => each.value).sort()),
-      ["", "one", "two"],
-    );
-    await press("Start the sandbox");
-    await field("Tag").and(page.locator(":invalid:focus")).waitFor();
-    await assertAccessible(page);
-    await field("Tag").selectOption("two");
-    await press("Start the sandbox");
-    await user.inState("running");
-    assert.equal(await shell(user.place(), "echo $VERSION"), "two\n");
-    assert.equal((await list("/sandboxes")).length, 1);
-
-    await user.follow("Builds");
-    await user.follow("tools", user.row("two").filter({ hasText: "ready" }));
-    await user.region("Log").getByText("tools is ready").waitFor();
-    await user.follow("Templates");
-    await field("Select tools").check();
-    await press("Delete");
-    await user.submit("Delete");
-    await user.row("tools").waitFor({ state: "detached" });
-    assert.deepEqual(
-      (await list("/templates")).map(({ name }) => name),
-      ["base"],
-    );
-  },
-);

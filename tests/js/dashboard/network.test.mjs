@@ -126,6 +126,7 @@ browserTest(
     await page.getByText("Nothing is blocked.").waitFor();
     await tryHosts("07");
     await item("host07.").waitFor();
+    assert.equal(await button("Show 1 new").count(), 0);
     await user.field("Show").selectOption({ label: "Dismissed (24)" });
     await user.field("Search hosts").fill("host19");
     await press("Restore", item("host19."));

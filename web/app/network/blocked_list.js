@@ -45,15 +45,15 @@ export class BlockedList extends View {
   #choices = new OfferChoices();
   #duration = "";
   #filter = "";
-  /** @type {Set<string> | undefined} The rows that there were when they were last put in order. */
-  #known;
+  /** @type {Set<string>} The rows that there were when they were last put in order. */
+  #known = new Set();
   /** @type {Map<string, string>} */
   #targets = new Map();
 
   #reorder() {
     this.#targets.clear();
     this.#order.reset();
-    this.#known = undefined;
+    this.#known.clear();
   }
 
   /** @param {Blocked} blocked */
@@ -111,8 +111,10 @@ export class BlockedList extends View {
         matchesSearch(`${targetText(each)} ${nameOf(sandboxOf(each))}`),
     );
     const compare = ORDERS.get(parameter("sort"));
-    if (this.props.blocked.data) this.#known ??= new Set(matches.map(trafficKey));
-    return this.#order.update(compare ? matches.toSorted(compare) : matches, MAX_ROWS);
+    const rows = this.#order.update(compare ? matches.toSorted(compare) : matches, MAX_ROWS);
+    // Rows that come to an empty list are in order already.
+    if (!rows.some(({ key }) => this.#known.has(key))) this.#known = new Set(rows.map(({ key }) => key));
+    return rows;
   }
 
   render() {
@@ -121,7 +123,7 @@ export class BlockedList extends View {
     const rows = this.#rows(listed);
     const page = localPage(rows);
     const dismissed = listed.filter(isDismissed).length;
-    const fresh = rows.filter(({ key, isGone }) => !isGone && !this.#known?.has(key)).length;
+    const fresh = rows.filter(({ key, isGone }) => !isGone && !this.#known.has(key)).length;
     const showNewest = () => {
       this.#reorder();
       navigate(firstPageWith({ sort: null }), { replace: true });

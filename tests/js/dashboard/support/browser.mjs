@@ -2,7 +2,7 @@
 // come from the environment: BROWSER_NAME, CHROMIUM or FIREFOX, DASHBOARD_URL or AIRLOCK_URL, AIRLOCK_API_KEY.
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import { chromium, firefox } from "playwright-core";
+import { chromium } from "playwright-core";
 import { TIMEOUT_MS } from "./api.mjs";
 
 const { env } = process;
@@ -10,9 +10,11 @@ const { env } = process;
 export const DESKTOP = { width: 1366, height: 860 };
 export const PHONE = { width: 375, height: 740 };
 
-export function launchBrowser(name = env.BROWSER_NAME ?? "chromium", options = {}) {
+export async function launchBrowser(name = env.BROWSER_NAME ?? "chromium", options = {}) {
   if (name === "chromium")
     return chromium.launch({ executablePath: env.CHROMIUM, timeout: TIMEOUT_MS, ...options });
+  // Playwright 1.66 sends a command that Firefox ESR rejects, so this is an older one.
+  const { firefox } = await import("playwright-core-firefox");
   // This channel drives an unpatched Firefox, over WebDriver BiDi.
   return firefox.launch({
     channel: "moz-firefox",
