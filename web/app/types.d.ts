@@ -143,6 +143,7 @@ export interface Blocked extends Traffic {
 }
 
 export interface Question extends Traffic {
+  websocket: boolean;
   expires_at: string;
 }
 
@@ -184,6 +185,7 @@ export interface Build {
 }
 
 export interface Secret {
+  kind: string;
   name: string;
   version: number;
   hosts: string[];

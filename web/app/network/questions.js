@@ -67,6 +67,7 @@ export class QuestionsPanel extends View {
       <li key=${key} class=${outcome ? "settled" : null}>
         <div class="description">
           <code>${targetText(item)}</code>
+          ${item.websocket && html`<p>It opens a WebSocket, which Once allows until it closes.</p>`}
           ${hasOffer && this.#choices.view(key, item.offers, "Always")}
           <p class="quiet one-line">${sandboxLink(sandboxOf(item))} · waits until ${time(item.expires_at)}</p>
         </div>

@@ -49,6 +49,7 @@ const COLUMNS = [
     kind: "wrap",
     cell: (each) => each.hosts.join(", ") || "any host that a policy names",
   },
+  { title: "Kind", cell: (each) => each.kind, sort: "kind", value: (each) => each.kind },
   { title: "Version", cell: (each) => each.version, sort: "version", value: (each) => each.version },
   {
     title: "Changed",
