@@ -52,7 +52,8 @@ void print_egress_log_page(const LogOptions& options, const json::array& records
   for (const json::value& record : records)
     print_line(options.json ? json_line(record) : client::format_egress_record(record.as_object()));
   if (records.back().at("sequence").as_int64() > after + std::ssize(records))
-    print_error("some records are missing; the log keeps only the latest, and a crash can lose a second of it");
+    print_error(
+        "some records are missing; the log keeps only the latest, and a crash can lose a second of it");
 }
 
 Task<> print_process_output(client::ApiClient& api, const LogOptions& options) {

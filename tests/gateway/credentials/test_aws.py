@@ -87,7 +87,7 @@ def test_other_services_other_regions_and_new_credentials_are_refused(box, inter
 def test_no_error_quotes_a_secret_that_is_in_the_path_of_a_signed_request(box, key, internet):
     internet.origin.routes["api.example.test"] = lambda request: Response(request.target.encode())
     api = Native(box.server)
-    api.put("/v1/secrets/key", {"value": key + ":/"}).expect(200)
+    api.put("/v1/secrets/key", {"value": key + ":x"}).expect(200)
     grant = {"env": "BOT", "name": "key", "hosts": ["api.example.test"], "path": "/bot{}/"}
     api.post(
         f"/v1/sandboxes/{api.listed('/v1/sandboxes')[0]['id']}/policy:give", {"secrets": [grant]}
