@@ -146,7 +146,7 @@ Decision Rules::decide(const Traffic& traffic) const {
                                            : decide_flow(destination);
   const auto address = address_without_lookup(destination.host);
   if (!address || (!decision.allowed() && decision.reason != reason::kNotAllowed)) return decision;
-  Decision for_address = decide_address(destination, *address, {});
+  const Decision for_address = decide_address(destination, *address, {});
   return for_address.allowed() ? decision : for_address;
 }
 

@@ -80,7 +80,7 @@ json::value rule_for_connections(const Destination& destination, const Policy& c
       is_web_port(destination.port) && std::holds_alternative<Hostname>(destination.host);
   if (mode == InspectionMode::passthrough || (mode == InspectionMode::tcp && inspects_by_default))
     return json::object{{"host", destination.text()}, {"mode", name_of(mode)}};
-  return json::value(destination.text());
+  return json::string(destination.text());
 }
 
 }  // namespace

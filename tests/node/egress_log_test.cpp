@@ -11,7 +11,8 @@ namespace {
 
 using policy::rules_of;
 
-egress::Record request_record(const std::string& host, const std::string& path = "/", const char* reason = "") {
+egress::Record request_record(const std::string& host, const std::string& path = "/",
+                              const char* reason = "") {
   egress::Record record;
   record.set_kind(egress::Record::REQUEST);
   record.set_host(host);
@@ -36,7 +37,8 @@ TEST(EgressLog, ACopyLearnsWhatTheOriginalDidAfterOldRecordsHaveGone) {
   EgressLog copy;
   for (const EgressRecord& record : egress_records_from(to_json(log.after(0)))) copy.keep(record);
   EXPECT_EQ(copy.after(0).size(), 1002);
-  EXPECT_EQ(serialize(copy.learner().policy_from({})["allow"]), R"(["GET busy.test:443/poll","GET early.test:443/once"])");
+  EXPECT_EQ(serialize(copy.learner().policy_from({})["allow"]),
+            R"(["GET busy.test:443/poll","GET early.test:443/once"])");
 }
 
 TEST(EgressLog, NumbersGrowPastRecordsThatWereLost) {
@@ -70,7 +72,9 @@ TEST(BlockedTraffic, ANameThatResolvedIntoADeniedRangeStaysBlocked) {
   egress::Record record = request_record("a.test", "/", "denied");
   record.set_why("the rule '93.184.0.0/16' denies it");
   log.add(record);
-  EXPECT_EQ(find_blocked_traffic(log.after(0), rules_of(R"({"allow": "a.test", "deny": "93.184.0.0/16"})")).size(), 1);
+  EXPECT_EQ(
+      find_blocked_traffic(log.after(0), rules_of(R"({"allow": "a.test", "deny": "93.184.0.0/16"})")).size(),
+      1);
   EXPECT_EQ(find_blocked_traffic(log.after(0), rules_of(R"({"allow": "a.test"})")).size(), 0);
 }
 

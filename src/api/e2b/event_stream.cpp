@@ -1,6 +1,7 @@
 #include "api/e2b/event_stream.h"
 
 #include "api/e2b/errors.h"
+#include "base/frame.h"
 
 namespace airlock::api::e2b {
 namespace {

@@ -23,7 +23,7 @@ json::array rules_in(const JsonFields& body, std::string_view name) {
   return rules->get_array();
 }
 
-json::value describe(node::EgressListing listing) {
+json::value describe_listing(node::EgressListing listing) {
   return json::object{{"data", std::move(listing.items)}, {"truncated", listing.truncated}};
 }
 
@@ -131,15 +131,17 @@ Task<json::value> get_egress_log(Call& call) {
 }
 
 Task<json::value> get_blocked(Call& call) {
-  co_return describe(co_await call.control.egress_review.blocked(call.tenant(), call.sandbox_in_path()));
+  co_return describe_listing(
+      co_await call.control.egress_review.blocked(call.tenant(), call.sandbox_in_path()));
 }
 
 Task<json::value> list_blocked(Call& call) {
-  co_return describe(co_await call.control.egress_review.blocked(call.tenant(), std::nullopt));
+  co_return describe_listing(co_await call.control.egress_review.blocked(call.tenant(), std::nullopt));
 }
 
 Task<json::value> list_questions(Call& call) {
-  co_return describe(co_await call.control.egress_review.questions(call.tenant(), call.sandbox_in_query()));
+  co_return describe_listing(
+      co_await call.control.egress_review.questions(call.tenant(), call.sandbox_in_query()));
 }
 
 Task<json::value> answer_question(Call& call) {

@@ -112,7 +112,7 @@ Task<> AccessTokens::renew(OpenedSecret secret, std::string lease) {
         !refresh_token.empty() &&
         fields_of(latest->value).text("refresh_token") == fields_of(secret.value).text("refresh_token");
     if (TokenState::of(*latest).lease != lease &&
-        !(holds_spent_token && latest->record.version == secret.record.version))
+        (!holds_spent_token || latest->record.version != secret.record.version))
       co_return true;
     json::object value = state.stored_in(*latest);
     if (!refresh_token.empty() && value["refresh_token"].is_string())

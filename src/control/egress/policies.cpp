@@ -181,7 +181,7 @@ std::string Policies::seal_without_credentials(const store::Sandbox& sandbox) co
     // A secret that has a random reference is left without a valid name.
     json::array& grants = policy::list_at(document, "secrets");
     const auto is_unnamed = [](const json::value& grant) { return grant.at("name") == "[redacted]"; };
-    grants.erase(std::remove_if(grants.begin(), grants.end(), is_unnamed), grants.end());
+    grants.erase(std::ranges::remove_if(grants, is_unnamed).begin(), grants.end());
     return seal(document, sandbox.id);
   } catch (const Error&) {
     return "";

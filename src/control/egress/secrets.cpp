@@ -132,7 +132,7 @@ Task<CurrentValue> Secrets::fetch_external(OpenedSecret secret, Renewal renewal)
 
 Task<bool> Secrets::replace_value(OpenedSecret secret, Secret value) {
   const StoredSecret& record = secret.record;
-  return database_.secrets.replace_value(
+  co_return co_await database_.secrets.replace_value(
       record, sealer_.seal(value, encryption_context_of_secret(record.tenant, record.name)));
 }
 

@@ -92,7 +92,7 @@ void hide_recent_lookups(json::array& blocked, Time now) {
     return item.at("port").is_null() && item.at("count").as_int64() <= 2 &&
            std::string_view(item.at("last_time").as_string()) > settled;
   };
-  blocked.erase(std::remove_if(blocked.begin(), blocked.end(), is_recent_lookup), blocked.end());
+  blocked.erase(std::ranges::remove_if(blocked, is_recent_lookup).begin(), blocked.end());
 }
 
 }  // namespace airlock::node
