@@ -126,6 +126,7 @@ def test_no_answer_in_time_means_no(server, internet):
 
 
 @pytest.mark.parametrize("version", ["--http1.1", "--http2"])
+@pytest.mark.heavy
 def test_a_request_whose_client_gave_up_is_not_sent_but_its_retry_is(box, internet, version):
     post = f"{STATUS} {version} -d x https://api.example.test/pay"
     client = box.start(f"{post} & read; kill $!; wait; echo left; read; {post}")

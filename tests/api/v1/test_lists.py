@@ -108,6 +108,7 @@ def test_a_list_has_the_latest_usage_of_each_running_sandbox(api, box):
     assert usage() is None
 
 
+@pytest.mark.heavy
 def test_builds_are_listed_newest_first_and_each_tag_can_be_started(api, other_tenant):
     def build(name, script):
         body = {"template": "base", "steps": [{"run": script}]}

@@ -83,6 +83,7 @@ def test_a_read_only_key_reads_records_and_is_refused_on_every_other_route(serve
         "/templates/{name}/tags/exists": "?tag=a",
     }
     queries["/teams/{team}/metrics/max"] = "?metric=sandbox_start_rate"
+    queries["/v1/sandboxes/{sandbox_id}/policy:check"] = "?url=example.test"
     lists = "/v1/sandboxes", "/v1/snapshots", "/v1/secrets", "/v1/templates", "/v1/keys", "/v1/tenants"
     before = [api.get(path).json for path in lists]
 

@@ -67,6 +67,7 @@ def await_refusal(box, why):
     wait_until(lambda: "has no value at the moment: " + why in box.shell(CALL), "the request is refused")
 
 
+@pytest.mark.heavy
 def test_a_file_is_followed_and_only_within_the_tenants_prefix(
     start_with_sources, folder, internet, assert_never_in_guest
 ):
