@@ -25,14 +25,14 @@ int set_secret(const ServerLocation& server, const std::string& name, const Argu
 }
 
 Row secret_row(const client::SecretInfo& secret) {
-  return {secret.name, std::to_string(secret.version), format_time(secret.updated_at),
-          secret.hosts.empty() ? "any that a rule names" : comma_separated(secret.hosts), secret.kind};
+  return {secret.name, std::to_string(secret.version), format_time(secret.updated_at), secret.kind,
+          secret.hosts.empty() ? "any that a rule names" : comma_separated(secret.hosts)};
 }
 
 int print_secrets(const ServerLocation& server, AsJson as_json) {
   client::ApiClient api = connect_to_server(server);
   print_list(client::block_on(client::list_secrets(api)), as_json,
-             {"NAME", "VERSION", "UPDATED", "HOSTS", "KIND"}, secret_row);
+             {"NAME", "VERSION", "UPDATED", "KIND", "HOSTS"}, secret_row);
   return 0;
 }
 
