@@ -17,7 +17,7 @@ WITHOUT_API |= {"cluster init", "cluster migrate", "cluster import", "cluster re
 SCRIPT = """
 echo one-0123456789 | airlock secret set native-only
 echo two-0123456789 | airlock secret set native-only
-airlock secret ls; airlock secret rm native-only
+airlock secret ls
 mkdir app; echo copied > app/file; printf 'FROM base\\nCOPY file /file\\n' > app/Dockerfile
 airlock template build native-only:v1 --file app
 airlock template ls; airlock df
@@ -26,6 +26,10 @@ airlock run --template native-only:v1 -- grep -x copied /file
 airlock template rm native-only:v1
 git init -q repo; airlock create --name dev --workspace repo
 airlock ls; airlock inspect dev; airlock exec dev true; airlock logs dev; airlock egress dev
+airlock allow dev a.test; airlock policy dev; airlock revoke dev a.test
+airlock policy dev --learned; echo 'allow = "@packages"' > policy.toml
+airlock policy check policy.toml https://a.test || test $? = 3
+airlock secret give dev KEY=native-only@a.test; airlock secret take dev KEY; airlock secret rm native-only
 airlock cp app/file dev:; airlock cp dev:file back; airlock diff dev
 airlock pull dev; airlock push dev; airlock sync --once dev
 airlock exec -d dev true; airlock ps dev; airlock attach dev; SHELL=/bin/sh airlock ssh dev true
@@ -49,6 +53,7 @@ REFUSED = {
     "create --image": "airlock/nonesuch",
     "port-forward": "nonesuch 80",
     "ssh-proxy": "nonesuch",
+    "watch": "nonesuch",
     "key revoke": "key_nonesuch",
     "selftest": "--region nonesuch",
     "cluster drain": "nonesuch",
